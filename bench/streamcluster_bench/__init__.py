@@ -1,0 +1,1 @@
+"""Workloads, drivers, histograms and reports for any Kafka-protocol cluster."""

@@ -1,0 +1,104 @@
+"""All of a cluster's metadata, as one immutable value.
+
+A shard is a Kafka node of its own, with the id `broker + 1000 * shard`. Partitions name nodes;
+liveness, disks and incarnations belong to brokers.
+"""
+
+from msgspec import Struct
+
+FORMAT = 1
+NO_NODE = -1
+NODES_PER_SHARD = 1000
+OFFSETS_TOPIC = "__consumer_offsets"
+
+
+def node_id(broker: int, shard: int) -> int:
+    return broker + NODES_PER_SHARD * shard
+
+
+def broker_of(node: int) -> int:
+    return node % NODES_PER_SHARD
+
+
+def shard_of(node: int) -> int:
+    return node // NODES_PER_SHARD
+
+
+class Broker(Struct, frozen=True, kw_only=True):
+    id: int
+    # Rises at every start.
+    incarnation: int
+    disk_id: str
+    shards: int
+    rack: str | None
+    host: str
+    port: int
+    peer_host: str
+    peer_port: int
+    metrics_port: int
+    max_format: int = FORMAT
+    # A fenced broker leads nothing and is in no in-sync set.
+    fenced: bool = False
+    # This incarnation has said goodbye, and is never unfenced.
+    retired: bool = False
+
+    def nodes(self) -> list[int]:
+        return [node_id(self.id, shard) for shard in range(self.shards)]
+
+
+class Partition(Struct, frozen=True, array_like=True, gc=False):
+    # The first is the preferred leader.
+    replicas: tuple[int, ...]
+    leader: int
+    isr: tuple[int, ...]
+    leader_epoch: int = 0
+    # Rises at every change to this partition.
+    version: int = 0
+    # Left an in-sync set that was too small to commit without them: they hold all that is committed.
+    eligible: tuple[int, ...] = ()
+    # Would be eligible, but may have lost data since.
+    suspects: tuple[int, ...] = ()
+
+
+class Topic(Struct, frozen=True, kw_only=True):
+    id: bytes
+    name: str
+    partitions: tuple[Partition, ...]
+    # Only what was set on this topic, as Kafka spells it.
+    config: dict[str, str] = {}
+    # `min.insync.replicas` in force. Recorded so that every broker counts by the same number.
+    min_isr: int = 1
+
+    def required_isr(self, partition: Partition) -> int:
+        return min(self.min_isr, len(partition.replicas))
+
+
+class Span(Struct, frozen=True, array_like=True):
+    """An unbroken run of revisions by one writer."""
+
+    writer: bytes
+    first_revision: int
+
+
+class ClusterState(Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    cluster_id: str = ""
+    revision: int = 0
+    lineage: tuple[Span, ...] = ()
+    # How many brokers must register before the new cluster serves.
+    founders: int = 0
+    controller: int = NO_NODE
+    controller_epoch: int = 0
+    brokers: dict[int, Broker] = {}
+    # By name. A topic that is deleted and made again has another id.
+    topics: dict[str, Topic] = {}
+    next_producer_id: int = 0
+    # Brokers that hear no majority, and the revision at which each said so.
+    notices: dict[int, int] = {}
+
+    def is_live(self, node: int) -> bool:
+        broker = self.brokers.get(broker_of(node))
+        return broker is not None and not broker.fenced
+
+    def live_brokers(self) -> list[Broker]:
+        return [broker for _, broker in sorted(self.brokers.items()) if not broker.fenced]

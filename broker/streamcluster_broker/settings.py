@@ -1,0 +1,54 @@
+"""A broker's settings file. The operator and `streamcluster local` write it."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+MAX_SHARDS = 64
+MAX_BROKERS = 1000
+
+Port = Annotated[int, Meta(ge=1, le=65535)]
+ConfigValue = str | int | float | bool
+
+
+class _Section(Struct, frozen=True, kw_only=True, rename="camel", forbid_unknown_fields=True):
+    pass
+
+
+class SqliteStoreSettings(_Section, frozen=True, tag="sqlite"):
+    path: str
+
+
+class KubernetesStoreSettings(_Section, frozen=True, tag="kubernetes"):
+    """The Secret that holds the register, reached with the pod's service account."""
+
+    namespace: str
+    name: str
+
+
+class BrokerSettings(_Section, frozen=True, kw_only=True):
+    broker_id: Annotated[int, Meta(ge=0, lt=MAX_BROKERS)]
+    data_dir: str
+    store: SqliteStoreSettings | KubernetesStoreSettings
+    # A file with the cluster's key, which peers and admin callers must hold.
+    key_file: str
+    # "host:port" of every broker's peer port, this one's too; the position is the broker id.
+    seeds: Annotated[tuple[str, ...], Meta(min_length=1)]
+    shards: Annotated[int, Meta(ge=1, le=MAX_SHARDS)] = 1
+    rack: str | None = None
+
+    listen_host: str = "127.0.0.1"
+    advertised_host: str = "127.0.0.1"
+    # Where peers dial this broker. STREAMCLUSTER_PEER_HOST overrides it, for a pod's own IP.
+    peer_host: str = "127.0.0.1"
+    # Shard N listens on port + N and on peer_port + N.
+    port: Port = 9092
+    peer_port: Port = 9192
+    # /status, for holders of the cluster's key.
+    admin_port: Port = 9292
+    # /metrics, /healthz and /readyz, open to all.
+    metrics_port: Port = 9293
+
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    # Kafka's own setting names.
+    config: dict[str, ConfigValue] = {}

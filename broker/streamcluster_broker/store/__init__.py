@@ -1,0 +1,1 @@
+"""Stores for the register: one value with compare-and-swap."""

@@ -1,0 +1,1 @@
+"""Kafka messages and record batches. No I/O."""
