@@ -1,0 +1,1 @@
+"""The segmented log on disk. docs/storage.md describes the files."""
