@@ -1,0 +1,87 @@
+"""The requests that can be read and written, and at which versions."""
+
+import msgspec
+
+from streamcluster_wire.message import Message
+from streamcluster_wire.messages import (
+    cluster,
+    commits,
+    configs,
+    fetch,
+    groups,
+    offsets,
+    produce,
+    producers,
+    topics,
+)
+
+NEVER = 2**15
+
+
+class Api(msgspec.Struct, frozen=True):
+    key: int
+    name: str
+    min_version: int
+    max_version: int
+    # From this version on, lengths are varints and every structure ends with tagged fields.
+    first_flexible: int
+    request: type[Message]
+    response: type[Message]
+
+
+def _api(
+    key: int, low: int, high: int, flexible: int, request: type[Message], response: type[Message]
+) -> Api:
+    return Api(
+        key, request.__name__.removesuffix("Request"), low, high, flexible, request, response
+    )
+
+
+# The ranges are Kafka 4.4's stable ones, but for two cases. Produce starts at 0, although a broker
+# refuses 0 to 2, because older librdkafka will not compress otherwise. OffsetCommit and
+# OffsetFetch stop before the version that replaces topic names with ids.
+APIS = (
+    _api(0, 0, 13, 9, produce.ProduceRequest, produce.ProduceResponse),
+    _api(1, 4, 18, 12, fetch.FetchRequest, fetch.FetchResponse),
+    _api(2, 1, 11, 6, offsets.ListOffsetsRequest, offsets.ListOffsetsResponse),
+    _api(3, 0, 13, 9, cluster.MetadataRequest, cluster.MetadataResponse),
+    _api(8, 2, 9, 8, commits.OffsetCommitRequest, commits.OffsetCommitResponse),
+    _api(9, 1, 9, 6, commits.OffsetFetchRequest, commits.OffsetFetchResponse),
+    _api(10, 0, 6, 3, cluster.FindCoordinatorRequest, cluster.FindCoordinatorResponse),
+    _api(11, 0, 9, 6, groups.JoinGroupRequest, groups.JoinGroupResponse),
+    _api(12, 0, 4, 4, groups.HeartbeatRequest, groups.HeartbeatResponse),
+    _api(13, 0, 5, 4, groups.LeaveGroupRequest, groups.LeaveGroupResponse),
+    _api(14, 0, 5, 4, groups.SyncGroupRequest, groups.SyncGroupResponse),
+    _api(15, 0, 6, 5, groups.DescribeGroupsRequest, groups.DescribeGroupsResponse),
+    _api(16, 0, 5, 3, groups.ListGroupsRequest, groups.ListGroupsResponse),
+    _api(18, 0, 5, 3, cluster.ApiVersionsRequest, cluster.ApiVersionsResponse),
+    _api(19, 2, 7, 5, topics.CreateTopicsRequest, topics.CreateTopicsResponse),
+    _api(20, 1, 6, 4, topics.DeleteTopicsRequest, topics.DeleteTopicsResponse),
+    _api(21, 0, 2, 2, offsets.DeleteRecordsRequest, offsets.DeleteRecordsResponse),
+    _api(22, 0, 5, 2, producers.InitProducerIdRequest, producers.InitProducerIdResponse),
+    _api(23, 2, 4, 4, offsets.OffsetForLeaderEpochRequest, offsets.OffsetForLeaderEpochResponse),
+    _api(32, 1, 4, 4, configs.DescribeConfigsRequest, configs.DescribeConfigsResponse),
+    _api(33, 0, 2, 2, configs.AlterConfigsRequest, configs.AlterConfigsResponse),
+    _api(37, 0, 3, 2, topics.CreatePartitionsRequest, topics.CreatePartitionsResponse),
+    _api(42, 0, 3, 2, groups.DeleteGroupsRequest, groups.DeleteGroupsResponse),
+    _api(
+        44, 0, 1, 1, configs.IncrementalAlterConfigsRequest, configs.IncrementalAlterConfigsResponse
+    ),
+    _api(
+        46,
+        0,
+        0,
+        0,
+        cluster.ListPartitionReassignmentsRequest,
+        cluster.ListPartitionReassignmentsResponse,
+    ),
+    _api(47, 0, 0, NEVER, commits.OffsetDeleteRequest, commits.OffsetDeleteResponse),
+    _api(60, 0, 2, 0, cluster.DescribeClusterRequest, cluster.DescribeClusterResponse),
+    _api(
+        75, 0, 0, 0, cluster.DescribeTopicPartitionsRequest, cluster.DescribeTopicPartitionsResponse
+    ),
+)
+
+API_BY_KEY = {api.key: api for api in APIS}
+API_BY_REQUEST = {api.request: api for api in APIS}
+API_BY_RESPONSE = {api.response: api for api in APIS}

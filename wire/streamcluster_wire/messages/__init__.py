@@ -1,0 +1,1 @@
+"""Message declarations by area. Classes and fields bear Kafka's names."""
