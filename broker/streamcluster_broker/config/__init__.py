@@ -1,0 +1,1 @@
+"""Settings by Kafka's names, for brokers and for topics, and the broker's settings file."""

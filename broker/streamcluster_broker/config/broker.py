@@ -1,0 +1,214 @@
+"""The broker settings that StreamCluster honours. `BROKER_SETTINGS` is their catalogue."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, get_type_hints
+
+from msgspec import Struct, structs
+
+from streamcluster_broker.config.setting import (
+    LONG_MAX,
+    ConfigError,
+    Setting,
+    long,
+    quoted,
+    suggestion,
+    switch,
+    whole,
+)
+from streamcluster_broker.settings import ConfigValue
+
+__all__ = ["BROKER_SETTINGS", "BrokerConfig", "ConfigError", "parse_broker_config"]
+
+KIB = 1024
+MIB = 1024 * KIB
+MINUTE_MS = 60_000
+HOUR_MS = 60 * MINUTE_MS
+
+
+class BrokerConfig(Struct, frozen=True, kw_only=True):
+    """Attributes are Kafka's names with underscores. Those in `_ms` are the ones in force."""
+
+    num_partitions: Annotated[int, whole("Partitions of a topic made without a count.", 1)] = 1
+    default_replication_factor: Annotated[
+        int,
+        whole("Replicas of a topic made without a factor; fewer by default if brokers are.", 1),
+    ] = 3
+    min_insync_replicas: Annotated[
+        int,
+        whole("In-sync replicas that a new topic needs to commit, up to its replica count.", 1),
+    ] = 2
+    auto_create_topics_enable: Annotated[
+        bool, switch("Create a topic when a client first asks for it.")
+    ] = True
+    delete_topic_enable: Annotated[bool, switch("Let clients delete topics.")] = True
+    auto_leader_rebalance_enable: Annotated[
+        bool, switch("Return leadership to the preferred replica once it is in sync.")
+    ] = True
+
+    message_max_bytes: Annotated[int, whole("Largest record batch, as sent.")] = MIB + 12
+    max_decompressed_bytes: Annotated[
+        int, whole("Largest record batch once decompressed.", KIB)
+    ] = 64 * MIB
+    socket_request_max_bytes: Annotated[int, whole("Largest request.", KIB)] = 100 * MIB
+    fetch_max_bytes: Annotated[
+        int, whole("Most record bytes in a fetch reply; its first batch always fits.", KIB)
+    ] = 55 * MIB
+    connections_max_idle_ms: Annotated[
+        int, long("Close a client connection that has been silent this long.", 1)
+    ] = 10 * MINUTE_MS
+    max_connections: Annotated[int, whole("Most client connections to one shard.", 1)] = 10_000
+
+    replica_lag_time_max_ms: Annotated[
+        int, long("A follower that stays behind this long leaves the in-sync set.", 100)
+    ] = 10_000
+    broker_session_timeout_ms: Annotated[
+        int, whole("A broker that is silent this long loses its leaderships.", 100)
+    ] = 2000
+    broker_heartbeat_interval_ms: Annotated[
+        int, whole("Time between a broker's heartbeats to its peers.", 10)
+    ] = 200
+
+    log_retention_ms: Annotated[
+        int, long("Age at which records are deleted; -1 is never. Wins over the next two.", -1)
+    ] = 168 * HOUR_MS
+    log_retention_minutes: Annotated[
+        int | None, whole("The same in minutes. Wins over log.retention.hours.", -1)
+    ] = None
+    log_retention_hours: Annotated[int, whole("The same in hours.", -1)] = 168
+    log_retention_bytes: Annotated[
+        int, long("Size above which a partition's oldest records are deleted; -1 is none.", -1)
+    ] = -1
+    log_retention_check_interval_ms: Annotated[
+        int, long("Time between checks for records to delete.", 1)
+    ] = 5 * MINUTE_MS
+    log_segment_bytes: Annotated[int, whole("Size at which a new segment starts.", MIB)] = (
+        1024 * MIB
+    )
+    log_roll_ms: Annotated[
+        int, long("Age at which a new segment starts. Wins over log.roll.hours.", 1)
+    ] = 168 * HOUR_MS
+    log_roll_hours: Annotated[int, whole("The same in hours.", 1)] = 168
+    log_cleanup_policy: Annotated[
+        tuple[str, ...],
+        Setting(
+            kind="list",
+            doc="delete drops old segments; compact keeps each key's latest record.",
+            choices=("compact", "delete"),
+        ),
+    ] = ("delete",)
+    log_cleaner_delete_retention_ms: Annotated[
+        int, long("How long compaction keeps a tombstone.")
+    ] = 24 * HOUR_MS
+    log_cleaner_min_compaction_lag_ms: Annotated[
+        int, long("Records younger than this are not compacted.")
+    ] = 0
+    log_cleaner_min_cleanable_ratio: Annotated[
+        float,
+        Setting(
+            kind="double",
+            doc="Share of a log that must be new before it is compacted again.",
+            minimum=0,
+            maximum=1,
+        ),
+    ] = 0.5
+    log_flush_interval_messages: Annotated[
+        int, long("1 flushes before each acknowledgement; more leaves it to the timed flush.", 1)
+    ] = LONG_MAX
+    log_message_timestamp_type: Annotated[
+        str,
+        Setting(
+            kind="string",
+            doc="Whether a record carries the producer's time or the leader's.",
+            choices=("CreateTime", "LogAppendTime"),
+        ),
+    ] = "CreateTime"
+    log_paced_writeback: Annotated[
+        bool, switch("Write dirty pages out steadily, before the kernel does so in bursts.")
+    ] = True
+
+    offsets_topic_num_partitions: Annotated[
+        int, whole("Partitions of the offsets topic; fixed once it exists.", 1, 1000)
+    ] = 12
+    offsets_topic_replication_factor: Annotated[
+        int, whole("Replicas of the offsets topic; fewer by default if brokers are.", 1)
+    ] = 3
+    offsets_topic_segment_bytes: Annotated[
+        int, whole("Segment size of the offsets topic when it is made.", MIB)
+    ] = 100 * MIB
+    offsets_retention_minutes: Annotated[
+        int, whole("How long an empty group's offsets are kept.", 1)
+    ] = 7 * 24 * 60
+    offset_metadata_max_bytes: Annotated[
+        int, whole("Longest note on a committed offset.", 0, 32_767)
+    ] = 4096
+    group_initial_rebalance_delay_ms: Annotated[
+        int, whole("How long a new group waits for more members.")
+    ] = 3000
+    group_min_session_timeout_ms: Annotated[
+        int, whole("Shortest session timeout that a member may ask for.")
+    ] = 6000
+    group_max_session_timeout_ms: Annotated[
+        int, whole("Longest session timeout that a member may ask for.", 1)
+    ] = 30 * MINUTE_MS
+    group_max_size: Annotated[int, whole("Most members of one group.", 1)] = 10_000
+    max_groups: Annotated[int, whole("Most groups that one shard coordinates.", 1)] = 10_000
+
+    # The names that were set, as opposed to left at their defaults.
+    given: frozenset[str] = frozenset()
+
+    def value_of(self, name: str) -> Any:
+        return getattr(self, name.replace(".", "_"))
+
+
+def _catalogue() -> dict[str, Setting]:
+    defaults = BrokerConfig()
+    return {
+        name: structs.replace(hint.__metadata__[0], name=name, default=defaults.value_of(name))
+        for attribute, hint in get_type_hints(BrokerConfig, include_extras=True).items()
+        if (name := attribute.replace("_", ".")) != "given"
+    }
+
+
+BROKER_SETTINGS = _catalogue()
+
+# A setting in milliseconds, and what stands in for it when it is absent, strongest first.
+COARSER_UNITS = {
+    "log.retention.ms": {"log.retention.minutes": MINUTE_MS, "log.retention.hours": HOUR_MS},
+    "log.roll.ms": {"log.roll.hours": HOUR_MS},
+}
+_REPLICATION_FACTORS = ("default.replication.factor", "offsets.topic.replication.factor")
+
+
+def parse_broker_config(values: Mapping[str, ConfigValue], brokers: int = 3) -> BrokerConfig:
+    """The settings in force in a cluster of `brokers`, or a `ConfigError`."""
+    parsed: dict[str, Any] = {name: _setting(name).parse(value) for name, value in values.items()}
+    for name in ("log.retention.ms", *COARSER_UNITS["log.retention.ms"]):
+        if parsed.get(name) == 0:
+            raise ConfigError(f"{name}: 0 would delete every record; use -1 to keep them all")
+    for name, units in COARSER_UNITS.items():
+        for coarser, unit_ms in units.items():
+            if coarser in parsed:
+                parsed.setdefault(name, max(-1, parsed[coarser] * unit_ms))
+    for name in _REPLICATION_FACTORS:
+        if parsed.setdefault(name, min(3, brokers)) > brokers:
+            raise ConfigError(f"{name}: {parsed[name]} is more than the {brokers} broker(s)")
+    fields = {name.replace(".", "_"): value for name, value in parsed.items()}
+    config = BrokerConfig(given=frozenset(values), **fields)
+    if config.broker_session_timeout_ms < 2 * config.broker_heartbeat_interval_ms:
+        raise ConfigError(
+            f"broker.session.timeout.ms: {config.broker_session_timeout_ms} is less than twice "
+            f"broker.heartbeat.interval.ms ({config.broker_heartbeat_interval_ms})"
+        )
+    if config.group_min_session_timeout_ms > config.group_max_session_timeout_ms:
+        raise ConfigError(
+            f"group.min.session.timeout.ms: {config.group_min_session_timeout_ms} is more than "
+            f"group.max.session.timeout.ms ({config.group_max_session_timeout_ms})"
+        )
+    return config
+
+
+def _setting(name: str) -> Setting:
+    if name not in BROKER_SETTINGS:
+        hint = suggestion(name, BROKER_SETTINGS)
+        raise ConfigError(f"{quoted(name)} is not a broker setting of StreamCluster{hint}")
+    return BROKER_SETTINGS[name]

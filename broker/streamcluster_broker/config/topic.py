@@ -1,0 +1,48 @@
+"""The settings in force for one topic: its own, over the broker's."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from msgspec import Struct
+
+from streamcluster_broker.config.broker import BrokerConfig
+from streamcluster_broker.config.setting import ConfigError
+from streamcluster_broker.config.topic_settings import TOPIC_SETTINGS
+from streamcluster_broker.storage.config import LogConfig
+
+
+class TopicConfig(Struct, frozen=True, kw_only=True):
+    log: LogConfig
+    max_message_bytes: int
+    flush_each_write: bool
+    log_append_time: bool
+
+
+def topic_config(broker: BrokerConfig, overrides: Mapping[str, str]) -> TopicConfig:
+    """Never raises: a value that another release recorded and this one cannot read is skipped."""
+
+    def value(name: str) -> Any:
+        entry = TOPIC_SETTINGS[name]
+        if name in overrides:
+            with suppress(ConfigError):
+                return entry.setting.parse(overrides[name])
+        return broker.value_of(entry.broker_name or name)
+
+    policy = value("cleanup.policy")
+    return TopicConfig(
+        log=LogConfig(
+            segment_bytes=value("segment.bytes"),
+            segment_ms=value("segment.ms"),
+            retention_ms=value("retention.ms"),
+            retention_bytes=value("retention.bytes"),
+            delete="delete" in policy,
+            compact="compact" in policy,
+            delete_retention_ms=value("delete.retention.ms"),
+            min_compaction_lag_ms=value("min.compaction.lag.ms"),
+            min_cleanable_dirty_ratio=value("min.cleanable.dirty.ratio"),
+        ),
+        max_message_bytes=value("max.message.bytes"),
+        flush_each_write=value("flush.messages") == 1,
+        log_append_time=value("message.timestamp.type") == "LogAppendTime",
+    )

@@ -1,0 +1,128 @@
+"""Every topic setting of Apache Kafka 4.4, and what StreamCluster does with it."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct, structs
+
+from streamcluster_broker.config.broker import BROKER_SETTINGS, HOUR_MS, MIB
+from streamcluster_broker.config.setting import (
+    INT_MAX,
+    LONG_MAX,
+    ConfigError,
+    Setting,
+    Value,
+    long,
+    quoted,
+    spell,
+    suggestion,
+    switch,
+    whole,
+)
+
+
+class TopicSetting(Struct, frozen=True):
+    """Honoured if it has a `broker_name`, fixed if it has a `refusal`, else without effect."""
+
+    setting: Setting
+    # The broker setting that gives its default.
+    broker_name: str | None = None
+    # Why no value but the default is accepted.
+    refusal: str | None = None
+
+
+def _honoured(name: str, broker_name: str, doc: str | None = None) -> TopicSetting:
+    setting = BROKER_SETTINGS[broker_name]
+    return TopicSetting(structs.replace(setting, name=name, doc=doc or setting.doc), broker_name)
+
+
+def _inert(name: str, default: Value, setting: Setting) -> TopicSetting:
+    doc = f"No effect: {setting.doc}."
+    return TopicSetting(structs.replace(setting, name=name, default=default, doc=doc))
+
+
+def _fixed(name: str, default: Value, setting: Setting) -> TopicSetting:
+    doc = f"Only {spell(default)} is accepted: {setting.doc}."
+    described = structs.replace(setting, name=name, default=default, doc=doc)
+    return TopicSetting(described, refusal=setting.doc)
+
+
+_AS_SENT = "batches are stored as their producer compressed them"
+_NO_TIERS = "there is no tiered storage"
+_UNCHECKED_TIME = "timestamps are not compared with the broker's clock"
+_UNTHROTTLED = Setting(kind="list", doc="replication is not throttled")
+
+TOPIC_SETTINGS = {
+    entry.setting.name: entry
+    for entry in (
+        _honoured("cleanup.policy", "log.cleanup.policy"),
+        _honoured("delete.retention.ms", "log.cleaner.delete.retention.ms"),
+        _honoured("flush.messages", "log.flush.interval.messages"),
+        _honoured("max.message.bytes", "message.max.bytes"),
+        _honoured("message.timestamp.type", "log.message.timestamp.type"),
+        _honoured("min.cleanable.dirty.ratio", "log.cleaner.min.cleanable.ratio"),
+        _honoured("min.compaction.lag.ms", "log.cleaner.min.compaction.lag.ms"),
+        _honoured(
+            "min.insync.replicas",
+            "min.insync.replicas",
+            "In-sync replicas needed to commit, up to the replica count.",
+        ),
+        _honoured("retention.bytes", "log.retention.bytes"),
+        _honoured(
+            "retention.ms", "log.retention.ms", "Age at which records are deleted; -1 is never."
+        ),
+        _honoured("segment.bytes", "log.segment.bytes"),
+        _honoured("segment.ms", "log.roll.ms", "Age at which a new segment starts."),
+        _fixed("compression.type", "producer", Setting(kind="string", doc=_AS_SENT)),
+        _fixed("errors.deadletterqueue.group.enable", False, switch("there are no share groups")),
+        _fixed(
+            "max.decompressed.message.bytes",
+            INT_MAX - 8,
+            whole("the broker's max.decompressed.bytes bounds every topic"),
+        ),
+        _fixed("remote.storage.enable", False, switch(_NO_TIERS)),
+        _fixed(
+            "unclean.leader.election.enable",
+            False,
+            switch("a replica that may lack acknowledged records is never elected"),
+        ),
+        _inert("compression.gzip.level", -1, whole(_AS_SENT, -1, 9)),
+        _inert("compression.lz4.level", 9, whole(_AS_SENT, 1, 17)),
+        _inert("compression.zstd.level", 3, whole(_AS_SENT, -131_072, 22)),
+        _inert("file.delete.delay.ms", 60_000, long("a segment is deleted without delay")),
+        _inert("flush.ms", LONG_MAX, long("logs are flushed about every second")),
+        _inert("follower.replication.throttled.replicas", (), _UNTHROTTLED),
+        _inert("index.interval.bytes", 4096, whole("the index sets its own spacing")),
+        _inert("leader.replication.throttled.replicas", (), _UNTHROTTLED),
+        _inert("local.retention.bytes", -2, long(_NO_TIERS, -2)),
+        _inert("local.retention.ms", -2, long(_NO_TIERS, -2)),
+        _inert("max.compaction.lag.ms", LONG_MAX, long("compaction goes by the dirty ratio", 1)),
+        _inert("message.timestamp.after.max.ms", HOUR_MS, long(_UNCHECKED_TIME)),
+        _inert("message.timestamp.before.max.ms", LONG_MAX, long(_UNCHECKED_TIME)),
+        _inert("preallocate", False, switch("segments grow as they are written")),
+        _inert("remote.copy.lag.bytes", -1, long(_NO_TIERS, -1)),
+        _inert("remote.copy.lag.ms", 0, long(_NO_TIERS, -1)),
+        _inert("remote.log.copy.disable", False, switch(_NO_TIERS)),
+        _inert("remote.log.delete.on.disable", False, switch(_NO_TIERS)),
+        _inert("segment.index.bytes", 10 * MIB, whole("an index grows with its segment", 4)),
+        _inert("segment.jitter.ms", 0, long("segments roll at segment.ms exactly")),
+    )
+}
+
+
+def topic_setting(name: str) -> TopicSetting:
+    if name not in TOPIC_SETTINGS:
+        hint = suggestion(name, TOPIC_SETTINGS)
+        raise ConfigError(f"Unknown topic config name: {quoted(name)}{hint}")
+    return TOPIC_SETTINGS[name]
+
+
+def check_topic_config(values: Mapping[str, str | None]) -> dict[str, str]:
+    """The values as they are to be recorded, in Kafka's spelling, or a `ConfigError`."""
+    checked = {}
+    for name, text in values.items():
+        entry = topic_setting(name)
+        value = entry.setting.parse(text)
+        if entry.refusal and value != entry.setting.default:
+            raise ConfigError(f"{name}: {quoted(spell(value))} is not supported; {entry.refusal}")
+        checked[name] = spell(value)
+    return checked

@@ -1,0 +1,15 @@
+"""Opens the store that the settings name, without importing the others."""
+
+from streamcluster_broker.settings import BrokerSettings, SqliteStoreSettings
+from streamcluster_broker.store.base import Store
+
+
+def open_store(settings: BrokerSettings) -> Store:
+    store = settings.store
+    if isinstance(store, SqliteStoreSettings):
+        from streamcluster_broker.store.sqlite import SqliteStore
+
+        return SqliteStore(store.path)
+    from streamcluster_broker.store.kubernetes import KubernetesStore
+
+    return KubernetesStore(store.namespace, store.name)
