@@ -9,6 +9,7 @@ from msgspec import Struct
 FORMAT = 1
 NO_NODE = -1
 NODES_PER_SHARD = 1000
+PRODUCER_IDS_PER_SHARD = 1 << 32
 OFFSETS_TOPIC = "__consumer_offsets"
 
 
@@ -37,6 +38,8 @@ class Broker(Struct, frozen=True, kw_only=True):
     peer_port: int
     metrics_port: int
     max_format: int = FORMAT
+    # This incarnation's producer ids start here, so handing one out never needs the store.
+    first_producer_id: int = 0
     # A fenced broker leads nothing and is in no in-sync set.
     fenced: bool = False
     # This incarnation has said goodbye, and is never unfenced.
@@ -54,7 +57,7 @@ class Partition(Struct, frozen=True, array_like=True, gc=False):
     leader_epoch: int = 0
     # Rises at every change to this partition.
     version: int = 0
-    # Left an in-sync set that was too small to commit without them: they hold all that is committed.
+    # Left an in-sync set that cannot commit without them, so they hold all that is committed.
     eligible: tuple[int, ...] = ()
     # Would be eligible, but may have lost data since.
     suspects: tuple[int, ...] = ()
