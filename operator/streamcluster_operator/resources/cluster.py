@@ -1,0 +1,153 @@
+"""The StreamCluster resource. These fields and their descriptions become its CRD."""
+
+from typing import Annotated, Literal, Self
+
+import yaml
+from pydantic import ConfigDict, Field, model_validator
+
+from streamcluster_broker.config.broker import parse_broker_config
+from streamcluster_broker.settings import MAX_BROKERS, MAX_SHARDS, ConfigValue
+from streamcluster_operator.resources.broker_config import (
+    FROM_REPLICATION_FACTOR,
+    BrokerConfigValues,
+)
+from streamcluster_operator.resources.conditions import Conditions
+from streamcluster_operator.resources.model import (
+    MEBIBYTE,
+    NUMBER,
+    Model,
+    Size,
+    parse,
+    rule,
+    rules,
+    size_in_bytes,
+    size_in_cel,
+)
+from streamcluster_operator.resources.placement import Placement
+
+KIND = "StreamCluster"
+
+_MEMORY_PER_CPU = 256 * MEBIBYTE
+_TOO_LITTLE_MEMORY = "must be at least 256Mi for each of cpus"
+_TOO_MANY_REPLICAS = "must not be more than brokers"
+
+
+class Storage(Model):
+    """Each broker's volume. It cannot be changed, and it outlives the resource."""
+
+    model_config = ConfigDict(
+        json_schema_extra=rules(
+            rule(f"{size_in_cel('self.size')} >= 1073741824.0", "must be at least 1Gi", ".size"),
+            rule(
+                f"{size_in_cel('self.size')} == {size_in_cel('oldSelf.size')}",
+                "cannot be changed",
+                ".size",
+            ),
+            rule(
+                "self.?className == oldSelf.?className",
+                "cannot be changed; delete the StreamCluster and apply it again",
+                ".className",
+            ),
+        )
+    )
+
+    class_name: (
+        Annotated[str, Field(max_length=253, pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$")] | None
+    ) = None
+    """A StorageClass of local volumes that binds with WaitForFirstConsumer. Defaults to the class
+    of the chart's localVolumes, or else to the Kubernetes cluster's default class."""
+    size: Size = "10Gi"
+    """The space that each broker claims."""
+
+
+class ClusterSpec(Placement):
+    """The brokers that are wanted. An empty spec gives three, at replication factor 3."""
+
+    model_config = ConfigDict(
+        json_schema_extra=rules(
+            rule(
+                "self.replicationFactor <= self.brokers", _TOO_MANY_REPLICAS, ".replicationFactor"
+            ),
+            rule(
+                f"{size_in_cel('self.memory')} >= double(self.cpus) * {_MEMORY_PER_CPU}.0",
+                _TOO_LITTLE_MEMORY,
+                ".memory",
+            ),
+            rule("self.brokers == oldSelf.brokers", "cannot be changed", ".brokers"),
+        )
+    )
+
+    brokers: Annotated[int, Field(ge=1, le=MAX_BROKERS), NUMBER] = 3
+    """How many brokers there are. It cannot be changed."""
+    replication_factor: Annotated[int, Field(ge=1, le=MAX_BROKERS), NUMBER] = 3
+    """Replicas of each partition, for topics that name no factor and for consumer offsets."""
+    cpus: Annotated[int, Field(ge=1, le=MAX_SHARDS), NUMBER] = 1
+    """Whole CPUs for each broker. It runs one shard on each."""
+    memory: Size = "1Gi"
+    """Memory for each broker, its page cache included; at least 256Mi for each CPU."""
+    storage: Storage = Storage()
+    isolation: Literal["Required", "Preferred", "None"] = "Preferred"
+    """Preferred runs one broker a node with whole CPUs, and reports in the conditions CPUsPinned
+    and LocalStorage what the brokers really got. Required also withholds Ready unless both hold.
+    None lets brokers share a node and its CPUs, for a laptop."""
+    config: BrokerConfigValues = Field(default_factory=dict)
+    """Broker settings by Kafka's names, quoted or not. A change restarts the brokers in turn."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.replication_factor > self.brokers:
+            raise ValueError(
+                f"replicationFactor ({self.replication_factor}) {_TOO_MANY_REPLICAS} "
+                f"({self.brokers})"
+            )
+        if size_in_bytes(self.memory) < self.cpus * _MEMORY_PER_CPU:
+            raise ValueError(f"memory ({self.memory}) {_TOO_LITTLE_MEMORY} ({self.cpus})")
+        parse_broker_config(self.broker_config(), self.brokers)
+        return self
+
+    def broker_config(self) -> dict[str, ConfigValue]:
+        """The `config` of every broker's settings file."""
+        factors = dict.fromkeys(FROM_REPLICATION_FACTOR, self.replication_factor)
+        return dict(sorted({**factors, **self.config}.items()))
+
+
+class ClusterStatus(Model):
+    """What the operator last saw."""
+
+    observed_generation: int | None = None
+    """The generation of the spec that this status is for."""
+    bootstrap_servers: str | None = None
+    """The address for Kafka clients inside the Kubernetes cluster."""
+    cluster_id: str | None = None
+    """The cluster's id, as Kafka clients see it."""
+    ready_brokers: int = 0
+    """How many brokers are ready."""
+    conditions: Conditions = Field(default_factory=list)
+    """Ready, UpToDate, CPUsPinned, LocalStorage and StorageClassSuitable."""
+
+
+def load_cluster_spec(text: str) -> ClusterSpec:
+    """The spec of the one StreamCluster in a YAML file; else ValueError, with one clear line."""
+    try:
+        documents = list(yaml.safe_load_all(text))
+    except yaml.MarkedYAMLError as error:
+        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        raise ValueError(f"{line}not valid YAML: {error.problem}") from None
+    except (yaml.YAMLError, RecursionError):
+        raise ValueError("not YAML text") from None
+    clusters = [each for each in documents if isinstance(each, dict) and each.get("kind") == KIND]
+    if len(clusters) != 1:
+        raise ValueError(f"expected one document with kind: {KIND}, but found {len(clusters)}")
+    for field in clusters[0]:
+        if field not in ("apiVersion", "kind", "metadata", "spec", "status"):
+            raise ValueError(f"{field!r} is not a top-level field; does it belong under spec?")
+    return parse(ClusterSpec, _without_nulls(clusters[0]).get("spec", {}), "spec")
+
+
+def _without_nulls(mapping: dict[str, object], depth: int = 3) -> dict[str, object]:
+    """Kubernetes reads a field that was left blank as absent."""
+    return {
+        key: _without_nulls(value, depth - 1) if depth and isinstance(value, dict) else value
+        for key, value in mapping.items()
+        if value is not None
+    }
