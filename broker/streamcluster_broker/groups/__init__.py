@@ -1,0 +1,1 @@
+"""Consumer groups and their committed offsets. Nothing here does I/O."""

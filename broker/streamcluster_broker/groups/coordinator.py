@@ -1,0 +1,73 @@
+"""One shard's group coordinator. It serves the groups of the offsets partitions that it leads."""
+
+from streamcluster_broker.api.call import Cluster, Handlers
+from streamcluster_broker.config.broker import BrokerConfig
+from streamcluster_broker.groups.admin_api import AdminApi
+from streamcluster_broker.groups.budget import SHARD_BYTES, Budget
+from streamcluster_broker.groups.directory import Directory
+from streamcluster_broker.groups.finder import Finder
+from streamcluster_broker.groups.journal import Journal
+from streamcluster_broker.groups.member_api import MemberApi
+from streamcluster_broker.groups.offset_api import OffsetApi
+from streamcluster_broker.groups.partition import GroupPartition
+from streamcluster_broker.runtime import Runtime
+from streamcluster_wire.messages import commits, groups
+from streamcluster_wire.messages.cluster import FindCoordinatorRequest
+
+
+class GroupCoordinator:
+    def __init__(self, runtime: Runtime, cluster: Cluster, config: BrokerConfig) -> None:
+        self._runtime = runtime
+        self._cluster = cluster
+        self._config = config
+        self._budget = Budget(SHARD_BYTES)
+        self._directory = Directory(cluster, config.max_groups)
+        self._finder = Finder(runtime, cluster, config)
+        self._topic_ids: set[bytes] = set()
+
+    @property
+    def group_count(self) -> int:
+        return self._directory.group_count
+
+    def handlers(self) -> Handlers:
+        members = MemberApi(self._directory, self._config)
+        offsets = OffsetApi(self._runtime, self._cluster, self._config, self._directory)
+        admin = AdminApi(self._directory)
+        return {
+            FindCoordinatorRequest: self._finder.find,
+            groups.JoinGroupRequest: members.join,
+            groups.SyncGroupRequest: members.sync,
+            groups.HeartbeatRequest: members.heartbeat,
+            groups.LeaveGroupRequest: members.leave,
+            commits.OffsetCommitRequest: offsets.commit,
+            commits.OffsetFetchRequest: offsets.fetch,
+            commits.OffsetDeleteRequest: offsets.delete,
+            groups.DescribeGroupsRequest: admin.describe,
+            groups.ListGroupsRequest: admin.list,
+            groups.DeleteGroupsRequest: admin.delete,
+        }
+
+    def lead(self, partition: int, journal: Journal) -> None:
+        """Load a partition afresh.
+
+        `cluster.state` must already be the one that made this shard its leader: an older one might
+        lack a topic that the last leader knew, whose offsets would then be dropped.
+        """
+        self.resign(partition)
+        self.state_changed()
+        led = GroupPartition(
+            partition, self._runtime, self._cluster, self._config, journal, self._budget
+        )
+        self._directory.partitions[partition] = led
+        led.load()
+
+    def resign(self, partition: int) -> None:
+        if (led := self._directory.partitions.pop(partition, None)) is not None:
+            led.close()
+
+    def state_changed(self) -> None:
+        known = self._topic_ids
+        self._topic_ids = {topic.id for topic in self._cluster.state.topics.values()}
+        if not known <= self._topic_ids:
+            for led in self._directory.partitions.values():
+                led.drop_deleted_topics()

@@ -1,0 +1,51 @@
+"""Which partition of the offsets topic a group lives in, and whether this shard leads it."""
+
+import struct
+from functools import lru_cache
+
+from streamcluster_broker.api.call import Cluster
+from streamcluster_broker.groups.classic import ClassicGroup
+from streamcluster_broker.groups.partition import GroupPartition
+from streamcluster_broker.metadata.state import OFFSETS_TOPIC
+from streamcluster_wire.errors import ErrorCode
+
+
+@lru_cache(maxsize=1024)
+def partition_for(group_id: str, partitions: int) -> int:
+    """Kafka's choice: the absolute value of Java's `String.hashCode`."""
+    code = 0
+    for (unit,) in struct.iter_unpack(">H", group_id.encode("utf-16-be")):
+        code = (31 * code + unit) & 0xFFFFFFFF
+    magnitude = min(code, 2**32 - code) & 0x7FFFFFFF
+    return magnitude % partitions
+
+
+class Directory:
+    def __init__(self, cluster: Cluster, max_groups: int) -> None:
+        self.partitions: dict[int, GroupPartition] = {}
+        self._cluster = cluster
+        self._max_groups = max_groups
+
+    @property
+    def group_count(self) -> int:
+        return sum(len(partition.groups) for partition in self.partitions.values())
+
+    def for_reading(self, group_id: str) -> GroupPartition | ErrorCode:
+        topic = self._cluster.state.topics.get(OFFSETS_TOPIC)
+        if topic is None:
+            return ErrorCode.NOT_COORDINATOR
+        partition = self.partitions.get(partition_for(group_id, len(topic.partitions)))
+        if partition is None:
+            return ErrorCode.NOT_COORDINATOR
+        return partition if partition.loaded else ErrorCode.COORDINATOR_LOAD_IN_PROGRESS
+
+    def for_writing(self, group_id: str) -> GroupPartition | ErrorCode:
+        partition = self.for_reading(group_id)
+        if not isinstance(partition, ErrorCode) and group_id in partition.dying:
+            return ErrorCode.COORDINATOR_NOT_AVAILABLE
+        return partition
+
+    def create(self, partition: GroupPartition, group_id: str) -> ClassicGroup | ErrorCode:
+        if self.group_count >= self._max_groups:
+            return ErrorCode.POLICY_VIOLATION
+        return partition.create(group_id)

@@ -1,0 +1,98 @@
+"""JoinGroup, SyncGroup, Heartbeat and LeaveGroup."""
+
+from streamcluster_broker.api.call import Call
+from streamcluster_broker.config.broker import BrokerConfig
+from streamcluster_broker.groups.classic import ClassicGroup
+from streamcluster_broker.groups.directory import Directory
+from streamcluster_broker.groups.members import refuse_join
+from streamcluster_wire.errors import ErrorCode
+from streamcluster_wire.messages.groups import (
+    HeartbeatRequest,
+    HeartbeatResponse,
+    JoinGroupRequest,
+    LeaveGroupRequest,
+    LeaveGroupResponse,
+    MemberResponse,
+    SyncGroupRequest,
+    SyncGroupResponse,
+)
+
+MAX_PROTOCOLS = 64
+_FIRST_BATCHED_LEAVE_VERSION = 3
+
+
+class MemberApi:
+    def __init__(self, directory: Directory, config: BrokerConfig) -> None:
+        self._directory = directory
+        self._config = config
+
+    def join(self, call: Call, request: JoinGroupRequest) -> None:
+        group = self._group_to_join(request)
+        if isinstance(group, ErrorCode):
+            refuse_join(call, group, request.member_id)
+        else:
+            group.join(call, request)
+
+    def sync(self, call: Call, request: SyncGroupRequest) -> None:
+        group = self._group(request.group_id)
+        if group is ErrorCode.COORDINATOR_LOAD_IN_PROGRESS:
+            # The rebalance died with the last coordinator, so the member must join again.
+            group = ErrorCode.REBALANCE_IN_PROGRESS
+        if isinstance(group, ErrorCode):
+            call.reply(SyncGroupResponse(error_code=group))
+        else:
+            group.sync(call, request)
+
+    def heartbeat(self, call: Call, request: HeartbeatRequest) -> None:
+        group = self._group(request.group_id)
+        if group is ErrorCode.COORDINATOR_LOAD_IN_PROGRESS:
+            # As in Kafka: its Java consumer takes that code for fatal in a heartbeat.
+            group = ErrorCode.NONE
+        error = group if isinstance(group, ErrorCode) else group.heartbeat(request)
+        call.reply(HeartbeatResponse(error_code=error))
+
+    def leave(self, call: Call, request: LeaveGroupRequest) -> None:
+        group = self._group(request.group_id)
+
+        def leave(member_id: str, instance_id: str | None) -> ErrorCode:
+            return group if isinstance(group, ErrorCode) else group.leave(member_id, instance_id)
+
+        if call.version < _FIRST_BATCHED_LEAVE_VERSION:
+            call.reply(LeaveGroupResponse(error_code=leave(request.member_id, None)))
+        elif isinstance(group, ErrorCode) and group is not ErrorCode.UNKNOWN_MEMBER_ID:
+            call.reply(LeaveGroupResponse(error_code=group))
+        else:
+            members = [
+                MemberResponse(
+                    member_id=member.member_id,
+                    group_instance_id=member.group_instance_id,
+                    error_code=leave(member.member_id, member.group_instance_id),
+                )
+                for member in request.members
+            ]
+            call.reply(LeaveGroupResponse(members=members))
+
+    def _group(self, group_id: str) -> ClassicGroup | ErrorCode:
+        if not group_id:
+            return ErrorCode.INVALID_GROUP_ID
+        partition = self._directory.for_reading(group_id)
+        if isinstance(partition, ErrorCode):
+            return partition
+        return partition.groups.get(group_id, ErrorCode.UNKNOWN_MEMBER_ID)
+
+    def _group_to_join(self, request: JoinGroupRequest) -> ClassicGroup | ErrorCode:
+        if not request.group_id:
+            return ErrorCode.INVALID_GROUP_ID
+        partition = self._directory.for_writing(request.group_id)
+        if isinstance(partition, ErrorCode):
+            return partition
+        shortest = self._config.group_min_session_timeout_ms
+        if not shortest <= request.session_timeout_ms <= self._config.group_max_session_timeout_ms:
+            return ErrorCode.INVALID_SESSION_TIMEOUT
+        if not request.protocol_type or not 0 < len(request.protocols) <= MAX_PROTOCOLS:
+            return ErrorCode.INCONSISTENT_GROUP_PROTOCOL
+        if (group := partition.groups.get(request.group_id)) is not None:
+            return group
+        if request.member_id:
+            return ErrorCode.UNKNOWN_MEMBER_ID
+        return self._directory.create(partition, request.group_id)
