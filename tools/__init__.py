@@ -1,0 +1,1 @@
+"""Development tools: Apache Kafka as a reference, and the comparison with it."""
