@@ -19,7 +19,7 @@ class Message(msgspec.Struct, gc=False):
 
 
 @dataclass_transform(kw_only_default=True, frozen_default=True)
-class FrozenMessage(Message, frozen=True):
+class FrozenMessage(msgspec.Struct, frozen=True, gc=False):
     """A part that cannot change, so that one instance can be every message's default."""
 
 

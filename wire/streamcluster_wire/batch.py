@@ -1,0 +1,259 @@
+# cython: language_level=3, binding=False, auto_pickle=False
+"""Checks record batches and patches their headers, in place. Runs only compiled."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import cython
+from crc32c import crc32c
+from cython.cimports.cpython.buffer import PyBUF_READ
+from cython.cimports.cpython.memoryview import PyMemoryView_FromMemory
+from cython.cimports.streamcluster_wire import batch_format as fmt
+
+from streamcluster_wire.compression import decompress
+from streamcluster_wire.errors import BatchError, ErrorCode
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer, WriteableBuffer
+
+HEADER_SIZE: int = fmt.RECORDS_AT
+
+
+@cython.final
+@cython.cclass
+class BatchInfo:
+    """A batch's header, as it stood when it was read."""
+
+    base_offset = cython.declare(cython.longlong, visibility="readonly")
+    last_offset = cython.declare(cython.longlong, visibility="readonly")
+    # In bytes, header included.
+    size = cython.declare(cython.longlong, visibility="readonly")
+    leader_epoch = cython.declare(cython.int, visibility="readonly")
+    attributes = cython.declare(cython.int, visibility="readonly")
+    record_count = cython.declare(cython.int, visibility="readonly")
+    # How many offsets the batch takes up: more than its records, once it is compacted.
+    offset_span = cython.declare(cython.longlong, visibility="readonly")
+    base_timestamp = cython.declare(cython.longlong, visibility="readonly")
+    max_timestamp = cython.declare(cython.longlong, visibility="readonly")
+    producer_id = cython.declare(cython.longlong, visibility="readonly")
+    producer_epoch = cython.declare(cython.int, visibility="readonly")
+    base_sequence = cython.declare(cython.int, visibility="readonly")
+    compression = cython.declare(cython.int, visibility="readonly")
+    is_transactional = cython.declare(cython.bint, visibility="readonly")
+    is_control = cython.declare(cython.bint, visibility="readonly")
+
+    def __repr__(self) -> str:
+        return f"<batch of {self.size} bytes at offsets {self.base_offset}..{self.last_offset}>"
+
+
+def read_header(buffer: ReadableBuffer, position: cython.Py_ssize_t = 0) -> BatchInfo:
+    """Read the header at `position`. The records need not follow: compare `size` to know."""
+    held = cython.declare(fmt.Held)
+    data: fmt.Pointer = fmt.hold(buffer, cython.address(held), False)
+    try:
+        return _read_header(data, held.len, position)
+    finally:
+        fmt.release(cython.address(held))
+
+
+def check_crc(buffer: ReadableBuffer, position: cython.Py_ssize_t = 0) -> BatchInfo:
+    """Check that a whole, undamaged batch lies at `position`. It may have been compacted."""
+    held = cython.declare(fmt.Held)
+    data: fmt.Pointer = fmt.hold(buffer, cython.address(held), False)
+    try:
+        info: BatchInfo = _read_header(data, held.len, position)
+        _require_whole(info, held.len - position)
+        _require_checksum(data + position, info)
+        return info
+    finally:
+        fmt.release(cython.address(held))
+
+
+def validate_produced(
+    view: WriteableBuffer, require_keys: cython.bint, max_decompressed: cython.Py_ssize_t
+) -> BatchInfo:
+    """Check all that a client sent for one partition, and mend its largest timestamp."""
+    held = cython.declare(fmt.Held)
+    data: fmt.Pointer = fmt.hold(view, cython.address(held), True)
+    try:
+        info: BatchInfo = _read_sole_header(data, held.len)
+        _require_checksum(data, info)
+        _require_client_header(info)
+        newest: cython.longlong
+        if info.compression:
+            newest = _check_compressed(view, info, require_keys, max_decompressed)
+        else:
+            newest = _check_records(data + fmt.RECORDS_AT, data + info.size, info, require_keys)
+        # Only a broker may say that a time is its own.
+        if newest != info.max_timestamp or info.attributes & fmt.APPEND_TIME_BIT:
+            _set_timestamp(data, info, info.attributes & ~fmt.APPEND_TIME_BIT, newest)
+        return info
+    finally:
+        fmt.release(cython.address(held))
+
+
+def stamp(view: WriteableBuffer, base_offset: cython.longlong, leader_epoch: cython.int) -> None:
+    """Give a batch its place in the log. Neither field is under the checksum."""
+    held = cython.declare(fmt.Held)
+    data: fmt.Pointer = fmt.hold(view, cython.address(held), True)
+    try:
+        _require_header(held.len, 0)
+        fmt.store64(data + fmt.BASE_OFFSET_AT, base_offset)
+        fmt.store32(data + fmt.LEADER_EPOCH_AT, leader_epoch)
+    finally:
+        fmt.release(cython.address(held))
+
+
+def stamp_append_time(view: WriteableBuffer, ms: cython.longlong) -> BatchInfo:
+    """Make `ms` the time of every record, for a topic that uses LogAppendTime."""
+    held = cython.declare(fmt.Held)
+    data: fmt.Pointer = fmt.hold(view, cython.address(held), True)
+    try:
+        info: BatchInfo = _read_header(data, held.len, 0)
+        _require_whole(info, held.len)
+        _set_timestamp(data, info, info.attributes | fmt.APPEND_TIME_BIT, ms)
+        return info
+    finally:
+        fmt.release(cython.address(held))
+
+
+@cython.cfunc
+def _corrupt(reason: str) -> BatchError:
+    return BatchError(ErrorCode.CORRUPT_MESSAGE, reason)
+
+
+@cython.cfunc
+def _invalid(reason: str) -> BatchError:
+    return BatchError(ErrorCode.INVALID_RECORD, reason)
+
+
+@cython.cfunc
+def _require_header(size: cython.Py_ssize_t, position: cython.Py_ssize_t) -> None:
+    if position < 0 or position > size - fmt.RECORDS_AT:
+        raise _corrupt(f"no whole batch header at byte {position} of {size}")
+
+
+@cython.cfunc
+def _require_whole(info: BatchInfo, available: cython.Py_ssize_t) -> None:
+    if info.size > available:
+        raise _corrupt(f"a batch of {info.size} bytes is cut off after {available}")
+
+
+@cython.cfunc
+def _read_header(
+    data: fmt.Pointer, size: cython.Py_ssize_t, position: cython.Py_ssize_t
+) -> BatchInfo:
+    _require_header(size, position)
+    data += position
+    if data[fmt.MAGIC_AT] != fmt.MAGIC:
+        raise _corrupt(f"unknown batch format {data[fmt.MAGIC_AT]:d}")
+    info: BatchInfo = BatchInfo.__new__(BatchInfo)
+    info.size = fmt.wrapping_add(fmt.load32(data + fmt.LENGTH_AT), fmt.LEADER_EPOCH_AT)
+    if info.size < fmt.RECORDS_AT:
+        raise _corrupt(f"a batch claims {info.size} bytes, fewer than its header")
+    last_delta: cython.longlong = fmt.load32(data + fmt.LAST_DELTA_AT)
+    info.base_offset = fmt.load64(data + fmt.BASE_OFFSET_AT)
+    info.last_offset = fmt.wrapping_add(info.base_offset, last_delta)
+    info.offset_span = last_delta + 1
+    info.leader_epoch = fmt.load32(data + fmt.LEADER_EPOCH_AT)
+    info.attributes = fmt.load16(data + fmt.ATTRIBUTES_AT)
+    info.record_count = fmt.load32(data + fmt.COUNT_AT)
+    info.base_timestamp = fmt.load64(data + fmt.BASE_TIMESTAMP_AT)
+    info.max_timestamp = fmt.load64(data + fmt.MAX_TIMESTAMP_AT)
+    info.producer_id = fmt.load64(data + fmt.PRODUCER_ID_AT)
+    info.producer_epoch = fmt.load16(data + fmt.PRODUCER_EPOCH_AT)
+    info.base_sequence = fmt.load32(data + fmt.BASE_SEQUENCE_AT)
+    info.compression = info.attributes & fmt.CODEC_BITS
+    info.is_transactional = info.attributes & fmt.TRANSACTIONAL_BIT != 0
+    info.is_control = info.attributes & fmt.CONTROL_BIT != 0
+    return info
+
+
+@cython.cfunc
+def _read_sole_header(data: fmt.Pointer, size: cython.Py_ssize_t) -> BatchInfo:
+    if size == 0:
+        raise _invalid("a produce request needs one batch for each partition, and has none")
+    # The older formats have shorter headers, with the magic byte in the same place.
+    if size > fmt.MAGIC_AT and data[fmt.MAGIC_AT] < fmt.MAGIC:
+        raise _invalid(f"batch format {data[fmt.MAGIC_AT]:d} is obsolete; only 2 is accepted")
+    info: BatchInfo = _read_header(data, size, 0)
+    _require_whole(info, size)
+    if info.size < size:
+        raise _invalid("a produce request may have only one batch for each partition")
+    return info
+
+
+@cython.cfunc
+def _checksum(data: fmt.Pointer, info: BatchInfo) -> cython.uint:
+    covered = PyMemoryView_FromMemory(
+        cython.cast(cython.p_char, data + fmt.ATTRIBUTES_AT),
+        info.size - fmt.ATTRIBUTES_AT,
+        PyBUF_READ,
+    )
+    # Keeps the GIL: winning it back from a busy thread takes far longer than any checksum.
+    return crc32c(covered, 0, 0)
+
+
+@cython.cfunc
+def _require_checksum(data: fmt.Pointer, info: BatchInfo) -> None:
+    stored: cython.uint = fmt.load32(data + fmt.CRC_AT)
+    computed: cython.uint = _checksum(data, info)
+    if stored != computed:
+        raise _corrupt(f"a batch has the checksum {computed:08x} but claims {stored:08x}")
+
+
+@cython.cfunc
+def _require_client_header(info: BatchInfo) -> None:
+    if info.record_count <= 0 or info.record_count != info.offset_span:
+        raise _invalid(f"a batch claims {info.record_count} records in {info.offset_span} offsets")
+    if info.is_control:
+        raise _invalid("a client may not write control records")
+    if info.producer_id >= 0 and info.base_sequence < 0:
+        raise _invalid(f"producer {info.producer_id} sent the sequence {info.base_sequence}")
+
+
+@cython.cfunc
+def _check_compressed(
+    view: ReadableBuffer, info: BatchInfo, require_keys: cython.bint, limit: cython.Py_ssize_t
+) -> cython.longlong:
+    records = decompress(info.compression, memoryview(view)[HEADER_SIZE:], limit)
+    held = cython.declare(fmt.Held)
+    data: fmt.Pointer = fmt.hold(records, cython.address(held), False)
+    try:
+        return _check_records(data, data + held.len, info, require_keys)
+    finally:
+        fmt.release(cython.address(held))
+
+
+@cython.cfunc
+def _check_records(
+    start: fmt.Pointer, end: fmt.Pointer, info: BatchInfo, require_keys: cython.bint
+) -> cython.longlong:
+    """Returns the largest timestamp."""
+    record = cython.declare(fmt.RecordSpan)
+    record.end = start
+    newest: cython.longlong = -1
+    index: cython.int
+    for index in range(info.record_count):
+        if not fmt.next_record(cython.address(record), end):
+            raise _invalid(f"record {index} of {info.record_count} is missing or malformed")
+        if record.offset_delta != index:
+            raise _invalid(f"record {index} has the offset delta {record.offset_delta}")
+        if require_keys and record.key_size < 0:
+            raise _invalid(f"record {index} has no key, which a compacted topic needs")
+        newest = max(newest, fmt.wrapping_add(info.base_timestamp, record.timestamp_delta))
+    if record.end != end:
+        raise _invalid(f"a batch holds more than the {info.record_count} records that it claims")
+    return newest
+
+
+@cython.cfunc
+def _set_timestamp(
+    data: fmt.Pointer, info: BatchInfo, attributes: cython.int, ms: cython.longlong
+) -> None:
+    info.attributes = attributes
+    info.max_timestamp = ms
+    fmt.store16(data + fmt.ATTRIBUTES_AT, attributes)
+    fmt.store64(data + fmt.MAX_TIMESTAMP_AT, ms)
+    fmt.store32(data + fmt.CRC_AT, _checksum(data, info))

@@ -1,0 +1,137 @@
+"""Kafka's four codecs, with a bound on what a batch may expand to.
+
+cramjam is loaded on first use, so a broker whose clients do not compress never pays for it.
+"""
+
+import threading
+from enum import IntEnum
+
+from streamcluster_wire.errors import BatchError, ErrorCode
+
+SCRATCH_SIZE = 1 << 20
+
+# Java's snappy framing: this mark and two version numbers, then blocks, each after its size.
+_XERIAL_MARK = b"\x82SNAPPY\x00"
+_XERIAL_HEADER_SIZE = 16
+
+_LZ4_MARK = b"\x04\x22\x4d\x18"
+_LZ4_INDEPENDENT_BLOCKS = 0x20
+
+
+class Compression(IntEnum):
+    NONE = 0
+    GZIP = 1
+    SNAPPY = 2
+    LZ4 = 3
+    ZSTD = 4
+
+
+class _PerThread(threading.local):
+    scratch: memoryview | None = None
+
+
+_thread = _PerThread()
+
+
+def compress(codec: int, data: bytes | bytearray | memoryview) -> memoryview:
+    import cramjam
+
+    match codec:
+        case Compression.NONE:
+            return memoryview(data)
+        case Compression.GZIP:
+            return memoryview(cramjam.gzip.compress(data, level=6))
+        case Compression.SNAPPY:
+            return memoryview(cramjam.snappy.compress_raw(data))
+        case Compression.LZ4:
+            frame = cramjam.lz4.Compressor(level=0, content_checksum=False, block_linked=False)
+            frame.compress(bytes(data))
+            return memoryview(frame.finish())
+        case Compression.ZSTD:
+            return memoryview(cramjam.zstd.compress(data, level=3))
+    raise _unknown(codec)
+
+
+def decompress(codec: int, data: memoryview, limit: int) -> memoryview:
+    """Expand `data` to at most `limit` bytes. This thread's next call overwrites the result."""
+    import cramjam
+
+    try:
+        if codec == Compression.SNAPPY:
+            return _expand_snappy(data, limit)
+        return _expand_stream(codec, data, limit)
+    except cramjam.OutputLimitExceededError:
+        raise _too_large(limit) from None
+    except cramjam.DecompressionError as error:
+        raise _unreadable(codec, str(error)) from None
+
+
+def _expand_stream(codec: int, data: memoryview, limit: int) -> memoryview:
+    import cramjam
+
+    module = {1: cramjam.gzip, 3: cramjam.lz4, 4: cramjam.zstd}.get(codec)
+    if module is None:
+        raise _unknown(codec)
+    if codec == Compression.LZ4 and not _is_independent_lz4(data):
+        raise _unreadable(codec, "Java clients can read only a frame of independent blocks")
+    output = _scratch()[:limit]
+    try:
+        return output[: module.decompress_into(data, output)]
+    except cramjam.DecompressionError:
+        # Damaged, or too large for the scratch space. This call tells which.
+        return memoryview(module.decompress(data, max_output_size=limit))
+
+
+def _is_independent_lz4(data: memoryview) -> bool:
+    return len(data) > 4 and data[:4] == _LZ4_MARK and bool(data[4] & _LZ4_INDEPENDENT_BLOCKS)
+
+
+def _expand_snappy(data: memoryview, limit: int) -> memoryview:
+    from cramjam import snappy
+
+    blocks = _xerial_blocks(data) if data[: len(_XERIAL_MARK)] == _XERIAL_MARK else [data]
+    size = sum(map(snappy.decompress_raw_len, blocks))
+    if size > limit:
+        raise _too_large(limit)
+    output = _scratch() if size <= SCRATCH_SIZE else memoryview(bytearray(size))
+    filled = 0
+    for block in blocks:
+        filled += snappy.decompress_raw_into(block, output[filled:])
+    return output[:filled]
+
+
+def _xerial_blocks(data: memoryview) -> list[memoryview]:
+    # Real blocks hold a kilobyte or more, which never shrinks below 32 bytes. A flood of smaller
+    # ones would make this a loop over single bytes.
+    most = 64 + len(data) // 32
+    blocks: list[memoryview] = []
+    position = _XERIAL_HEADER_SIZE
+    while position < len(data):
+        start = position + 4
+        position = start + int.from_bytes(data[position:start], "big")
+        if position > len(data):
+            raise _unreadable(Compression.SNAPPY, "a block is cut off")
+        if len(blocks) == most:
+            raise _unreadable(Compression.SNAPPY, "it has too many blocks for its size")
+        blocks.append(data[start:position])
+    return blocks
+
+
+def _scratch() -> memoryview:
+    if _thread.scratch is None:
+        _thread.scratch = memoryview(bytearray(SCRATCH_SIZE))
+    return _thread.scratch
+
+
+def _unknown(codec: int) -> BatchError:
+    return BatchError(ErrorCode.UNSUPPORTED_COMPRESSION_TYPE, f"unknown compression type {codec}")
+
+
+def _too_large(limit: int) -> BatchError:
+    return BatchError(ErrorCode.MESSAGE_TOO_LARGE, f"a batch expands to more than {limit} bytes")
+
+
+def _unreadable(codec: int, reason: str) -> BatchError:
+    # The checksum has passed, so sending it again would not help; CORRUPT_MESSAGE invites that.
+    name = Compression(codec).name.lower()
+    return BatchError(ErrorCode.INVALID_RECORD, f"a {name} batch cannot be expanded: {reason}")
