@@ -110,7 +110,7 @@ def _config_value(node: yaml.ScalarNode) -> ConfigValue:
     text: str = node.value
     if not node.tag.endswith(":str"):
         try:
-            return msgspec.json.decode(text, type=ConfigValue)  # type: ignore[no-any-return]
+            return msgspec.json.decode(text, type=ConfigValue)
         except msgspec.DecodeError:
             pass
     return text

@@ -46,6 +46,7 @@ def _fixed(name: str, default: Value, setting: Setting) -> TopicSetting:
     return TopicSetting(described, refusal=setting.doc)
 
 
+_MAX_VALUE_LENGTH = 8000
 _AS_SENT = "batches are stored as their producer compressed them"
 _NO_TIERS = "there is no tiered storage"
 _UNCHECKED_TIME = "timestamps are not compared with the broker's clock"
@@ -125,4 +126,6 @@ def check_topic_config(values: Mapping[str, str | None]) -> dict[str, str]:
         if entry.refusal and value != entry.setting.default:
             raise ConfigError(f"{name}: {quoted(spell(value))} is not supported; {entry.refusal}")
         checked[name] = spell(value)
+        if len(checked[name]) > _MAX_VALUE_LENGTH:
+            raise ConfigError(f"{name}: longer than {_MAX_VALUE_LENGTH} characters")
     return checked

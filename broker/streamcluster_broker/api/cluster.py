@@ -1,0 +1,278 @@
+"""Metadata, DescribeCluster, DescribeTopicPartitions and ListPartitionReassignments."""
+
+from collections.abc import Iterator
+
+from streamcluster_broker.api.call import Call, Cluster, Handlers
+from streamcluster_broker.api.proposals import Proposals
+from streamcluster_broker.api.topics import new_topic_id
+from streamcluster_broker.config.broker import BrokerConfig
+from streamcluster_broker.metadata.draft import Outcome
+from streamcluster_broker.metadata.state import (
+    NO_NODE,
+    OFFSETS_TOPIC,
+    Broker,
+    ClusterState,
+    Topic,
+)
+from streamcluster_broker.metadata.topic_changes import CreateTopic, name_fault, offsets_topic
+from streamcluster_broker.runtime import Runtime
+from streamcluster_wire.errors import ErrorCode
+from streamcluster_wire.message import NO_UUID, OPERATIONS_OMITTED
+from streamcluster_wire.messages.cluster import (
+    Cursor,
+    DescribeClusterBroker,
+    DescribeClusterRequest,
+    DescribeClusterResponse,
+    DescribeTopicPartitionsRequest,
+    DescribeTopicPartitionsResponse,
+    DescribeTopicPartitionsResponsePartition,
+    DescribeTopicPartitionsResponseTopic,
+    ListPartitionReassignmentsRequest,
+    ListPartitionReassignmentsResponse,
+    MetadataRequest,
+    MetadataResponse,
+    MetadataResponseBroker,
+    MetadataResponsePartition,
+    MetadataResponseTopic,
+)
+
+# Bit sets of Kafka's ACL operations. Without access control, every one that applies is allowed.
+TOPIC_OPERATIONS = sum(1 << operation for operation in (3, 4, 5, 6, 7, 8, 10, 11))
+CLUSTER_OPERATIONS = sum(1 << operation for operation in (5, 7, 8, 9, 10, 11, 12))
+
+MAX_PARTITIONS_PER_PAGE = 2000
+# Metadata waits this long for a topic that it creates, which spares the client a retry.
+_CREATION_WAIT_MS = 1000
+_BROKER_ENDPOINTS = 1
+# Creation errors that asking again will not mend.
+_LASTING = (
+    ErrorCode.INVALID_TOPIC_EXCEPTION,
+    ErrorCode.INVALID_REPLICATION_FACTOR,
+    ErrorCode.POLICY_VIOLATION,
+)
+
+
+class ClusterApi:
+    def __init__(self, runtime: Runtime, cluster: Cluster, config: BrokerConfig) -> None:
+        self._runtime = runtime
+        self._cluster = cluster
+        self._config = config
+        self._proposals = Proposals(runtime, cluster)
+
+    def handlers(self) -> Handlers:
+        return {
+            MetadataRequest: self._metadata,
+            DescribeClusterRequest: self._describe_cluster,
+            DescribeTopicPartitionsRequest: self._describe_partitions,
+            ListPartitionReassignmentsRequest: self._list_reassignments,
+        }
+
+    def _controller(self) -> int:
+        """Any node can take admin requests, so clients are never sent to a dead one."""
+        state = self._cluster.state
+        known = state.controller != NO_NODE and state.is_live(state.controller)
+        return state.controller if known else self._cluster.node_id
+
+    def _metadata(self, call: Call, request: MetadataRequest) -> None:
+        known = self._cluster.state.topics
+        # Each is a name or an id. Version 0 has no null, and asks for all with an empty list.
+        wanted: list[str | bytes] = list(known)
+        if request.topics or (request.topics is not None and call.version > 0):
+            by_id = call.version >= 12
+            wanted = list(
+                dict.fromkeys(
+                    topic.topic_id if by_id and topic.topic_id != NO_UUID else topic.name or ""
+                    for topic in request.topics
+                )
+            )
+        absent = []
+        if request.allow_auto_topic_creation and self._config.auto_create_topics_enable:
+            names = (key for key in wanted if isinstance(key, str) and key not in known)
+            absent = [name for name in names if not name_fault(name)]
+
+        def answer(outcomes: list[Outcome]) -> None:
+            errors = {
+                name: outcome.error if outcome.error in _LASTING else ErrorCode.LEADER_NOT_AVAILABLE
+                for name, outcome in zip(absent, outcomes, strict=True)
+            }
+            call.reply(self._metadata_response(request, wanted, errors))
+
+        self._proposals.settle([self._creation(name) for name in absent], _CREATION_WAIT_MS, answer)
+
+    def _creation(self, name: str) -> CreateTopic:
+        topic_id = new_topic_id(self._runtime)
+        if name == OFFSETS_TOPIC:
+            return offsets_topic(self._config, topic_id)
+        return CreateTopic(
+            name=name,
+            topic_id=topic_id,
+            partitions=self._config.num_partitions,
+            replication_factor=self._config.default_replication_factor,
+            default_min_isr=self._config.min_insync_replicas,
+        )
+
+    def _metadata_response(
+        self, request: MetadataRequest, wanted: list[str | bytes], errors: dict[str, int]
+    ) -> MetadataResponse:
+        state = self._cluster.state
+        live = _live_nodes(state)
+        by_id = {}
+        if any(isinstance(key, bytes) for key in wanted):
+            by_id = {topic.id: topic for topic in state.topics.values()}
+        operations = _if_asked(TOPIC_OPERATIONS, request.include_topic_authorized_operations)
+        topics = []
+        for key in wanted:
+            if topic := by_id.get(key) if isinstance(key, bytes) else state.topics.get(key):
+                topics.append(_topic_metadata(topic, live, operations))
+            elif isinstance(key, bytes):
+                code: int = ErrorCode.UNKNOWN_TOPIC_ID
+                topics.append(MetadataResponseTopic(error_code=code, name=None, topic_id=key))
+            else:
+                code = errors.get(key) or _absence(key)
+                topics.append(MetadataResponseTopic(error_code=code, name=key))
+        return MetadataResponse(
+            brokers=[
+                MetadataResponseBroker(node_id=node, host=broker.host, port=port, rack=broker.rack)
+                for broker, node, port in _nodes(state)
+                if not broker.fenced
+            ],
+            cluster_id=state.cluster_id,
+            controller_id=self._controller(),
+            topics=topics,
+            cluster_authorized_operations=_if_asked(
+                CLUSTER_OPERATIONS, request.include_cluster_authorized_operations
+            ),
+        )
+
+    def _describe_cluster(self, call: Call, request: DescribeClusterRequest) -> None:
+        state = self._cluster.state
+        if request.endpoint_type != _BROKER_ENDPOINTS:
+            call.reply(
+                DescribeClusterResponse(
+                    error_code=ErrorCode.MISMATCHED_ENDPOINT_TYPE,
+                    error_message="This is a broker; the controller has no endpoint of its own.",
+                )
+            )
+            return
+        brokers = [
+            DescribeClusterBroker(
+                broker_id=node,
+                host=broker.host,
+                port=port,
+                rack=broker.rack,
+                is_fenced=broker.fenced,
+            )
+            for broker, node, port in _nodes(state)
+            if request.include_fenced_brokers or not broker.fenced
+        ]
+        call.reply(
+            DescribeClusterResponse(
+                cluster_id=state.cluster_id,
+                controller_id=self._controller(),
+                brokers=brokers,
+                cluster_authorized_operations=_if_asked(
+                    CLUSTER_OPERATIONS, request.include_cluster_authorized_operations
+                ),
+            )
+        )
+
+    def _describe_partitions(self, call: Call, request: DescribeTopicPartitionsRequest) -> None:
+        state = self._cluster.state
+        names = sorted({topic.name for topic in request.topics} or state.topics)
+        cursor = request.cursor or Cursor()
+        lost = request.cursor and request.topics and cursor.topic_name not in names
+        if lost or cursor.partition_index < 0:
+            refused = [_refused(name, ErrorCode.INVALID_REQUEST) for name in names]
+            call.reply(DescribeTopicPartitionsResponse(topics=refused))
+            return
+        live = _live_nodes(state)
+        room = max(1, min(request.response_partition_limit, MAX_PARTITIONS_PER_PAGE))
+        topics, next_cursor = [], None
+        for name in (name for name in names if name >= cursor.topic_name):
+            topic = state.topics.get(name)
+            if topic is None:
+                topics.append(_refused(name, _absence(name)))
+                continue
+            first = cursor.partition_index if name == cursor.topic_name else 0
+            end = min(len(topic.partitions), first + room)
+            if room:
+                topics.append(_topic_page(topic, range(first, end), live))
+                room -= len(topics[-1].partitions)
+            if end < len(topic.partitions):
+                next_cursor = Cursor(topic_name=name, partition_index=end)
+                break
+        call.reply(DescribeTopicPartitionsResponse(topics=topics, next_cursor=next_cursor))
+
+    def _list_reassignments(self, call: Call, request: ListPartitionReassignmentsRequest) -> None:
+        """Replicas stay where they were placed, so none is ever on the move."""
+        call.reply(ListPartitionReassignmentsResponse(error_message=None))
+
+
+def _nodes(state: ClusterState) -> Iterator[tuple[Broker, int, int]]:
+    """Every shard's broker, node id and client port."""
+    for _, broker in sorted(state.brokers.items()):
+        for shard, node in enumerate(broker.nodes()):
+            yield broker, node, broker.port + shard
+
+
+def _live_nodes(state: ClusterState) -> set[int]:
+    return {node for broker in state.live_brokers() for node in broker.nodes()}
+
+
+def _if_asked(operations: int, asked: bool) -> int:
+    return operations if asked else OPERATIONS_OMITTED
+
+
+def _absence(name: str) -> ErrorCode:
+    if name_fault(name):
+        return ErrorCode.INVALID_TOPIC_EXCEPTION
+    return ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
+
+
+def _topic_metadata(topic: Topic, live: set[int], operations: int) -> MetadataResponseTopic:
+    return MetadataResponseTopic(
+        name=topic.name,
+        topic_id=topic.id,
+        is_internal=topic.name == OFFSETS_TOPIC,
+        partitions=[
+            MetadataResponsePartition(
+                error_code=0 if partition.leader in live else ErrorCode.LEADER_NOT_AVAILABLE,
+                partition_index=index,
+                leader_id=partition.leader if partition.leader in live else NO_NODE,
+                leader_epoch=partition.leader_epoch,
+                replica_nodes=list(partition.replicas),
+                isr_nodes=list(partition.isr),
+                offline_replicas=[node for node in partition.replicas if node not in live],
+            )
+            for index, partition in enumerate(topic.partitions)
+        ],
+        topic_authorized_operations=operations,
+    )
+
+
+def _topic_page(
+    topic: Topic, indexes: range, live: set[int]
+) -> DescribeTopicPartitionsResponseTopic:
+    return DescribeTopicPartitionsResponseTopic(
+        name=topic.name,
+        topic_id=topic.id,
+        is_internal=topic.name == OFFSETS_TOPIC,
+        partitions=[
+            DescribeTopicPartitionsResponsePartition(
+                partition_index=index,
+                leader_id=partition.leader if partition.leader in live else NO_NODE,
+                leader_epoch=partition.leader_epoch,
+                replica_nodes=list(partition.replicas),
+                isr_nodes=list(partition.isr),
+                eligible_leader_replicas=list(partition.eligible),
+                last_known_elr=list(partition.suspects),
+                offline_replicas=[node for node in partition.replicas if node not in live],
+            )
+            for index, partition in ((index, topic.partitions[index]) for index in indexes)
+        ],
+        topic_authorized_operations=TOPIC_OPERATIONS,
+    )
+
+
+def _refused(name: str, code: ErrorCode) -> DescribeTopicPartitionsResponseTopic:
+    return DescribeTopicPartitionsResponseTopic(error_code=code, name=name)

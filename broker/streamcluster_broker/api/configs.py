@@ -1,0 +1,200 @@
+"""DescribeConfigs, AlterConfigs and IncrementalAlterConfigs."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec import structs
+
+from streamcluster_broker.api.call import Call, Cluster, Handlers
+from streamcluster_broker.api.proposals import (
+    DEFAULT_TIMEOUT_MS,
+    NAMED_TWICE,
+    Proposals,
+    Step,
+    repeated,
+)
+from streamcluster_broker.config.broker import BrokerConfig
+from streamcluster_broker.config.describe import (
+    Described,
+    Origin,
+    Source,
+    describe_broker,
+    describe_topic,
+)
+from streamcluster_broker.config.setting import Setting, quoted
+from streamcluster_broker.metadata.draft import Outcome
+from streamcluster_broker.metadata.state import Broker
+from streamcluster_broker.metadata.topic_changes import (
+    AlterTopicConfig,
+    ConfigEdit,
+    Operation,
+    name_fault,
+)
+from streamcluster_broker.runtime import Runtime
+from streamcluster_wire.errors import ErrorCode
+from streamcluster_wire.messages.configs import (
+    AlterConfigsRequest,
+    AlterConfigsResource,
+    AlterConfigsResourceResponse,
+    AlterConfigsResponse,
+    DescribeConfigsRequest,
+    DescribeConfigsResource,
+    DescribeConfigsResourceResult,
+    DescribeConfigsResponse,
+    DescribeConfigsResult,
+    DescribeConfigsSynonym,
+    IncrementalAlterConfigsRequest,
+    IncrementalAlterConfigsResource,
+    IncrementalAlterConfigsResponse,
+)
+
+TOPIC_RESOURCE = 2
+BROKER_RESOURCE = 4
+
+_TYPE_CODES = {"boolean": 1, "string": 2, "int": 3, "long": 5, "double": 6, "list": 7}
+_METRICS_URL = Setting(
+    name="streamcluster.metrics.url", kind="string", doc="Where this broker serves its metrics."
+)
+_NODE_ID = Setting(name="node.id", kind="int", doc="The broker's id plus 1000 times the shard's.")
+_OTHER_RESOURCE = Outcome(ErrorCode.INVALID_REQUEST, "Only topics and brokers have settings.")
+_STATIC_BROKERS = Outcome(
+    ErrorCode.INVALID_REQUEST,
+    "Broker settings cannot be changed through the Kafka protocol: set them in the "
+    "StreamCluster's spec.config, or under config in each broker's settings file.",
+)
+
+_Alteration = AlterConfigsResource | IncrementalAlterConfigsResource
+
+
+class ConfigApi:
+    def __init__(self, runtime: Runtime, cluster: Cluster, config: BrokerConfig) -> None:
+        self._cluster = cluster
+        self._config = config
+        self._proposals = Proposals(runtime, cluster)
+
+    def handlers(self) -> Handlers:
+        return {
+            DescribeConfigsRequest: self._describe,
+            AlterConfigsRequest: self._alter,
+            IncrementalAlterConfigsRequest: self._alter,
+        }
+
+    def _describe(self, call: Call, request: DescribeConfigsRequest) -> None:
+        resources = {
+            (asked.resource_type, asked.resource_name): asked for asked in request.resources
+        }
+        results = []
+        for resource in resources.values():
+            result = DescribeConfigsResult(
+                error_message=None,
+                resource_type=resource.resource_type,
+                resource_name=resource.resource_name,
+            )
+            found = self._settings_of(resource)
+            if isinstance(found, Outcome):
+                result = structs.replace(
+                    result, error_code=found.error, error_message=found.message
+                )
+            else:
+                keys = set(resource.configuration_keys or ())
+                configs = [
+                    _entry(described, request, resource.resource_type == BROKER_RESOURCE)
+                    for described in found
+                    if not keys or described.setting.name in keys
+                ]
+                result = structs.replace(result, configs=configs)
+            results.append(result)
+        call.reply(DescribeConfigsResponse(results=results))
+
+    def _settings_of(self, resource: DescribeConfigsResource) -> Iterable[Described] | Outcome:
+        state, name = self._cluster.state, resource.resource_name
+        if resource.resource_type == TOPIC_RESOURCE:
+            if topic := state.topics.get(name):
+                return describe_topic(self._config, topic.config, topic.min_isr)
+            if fault := name_fault(name):
+                return Outcome(ErrorCode.INVALID_TOPIC_EXCEPTION, fault)
+            return Outcome(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, f"Topic '{name}' does not exist.")
+        if resource.resource_type != BROKER_RESOURCE:
+            return _OTHER_RESOURCE
+        if not name:
+            return ()  # The defaults that were set at run time, of which there are none.
+        for broker in state.brokers.values():
+            if name in map(str, broker.nodes()):
+                facts = [_fact(_NODE_ID, name), _fact(_METRICS_URL, _metrics_url(broker))]
+                return [*describe_broker(self._config), *facts]
+        return Outcome(ErrorCode.INVALID_REQUEST, f"No node has the id {quoted(name)}.")
+
+    def _alter(
+        self, call: Call, request: AlterConfigsRequest | IncrementalAlterConfigsRequest
+    ) -> None:
+        asked: Sequence[_Alteration] = request.resources
+        keys = [(resource.resource_type, resource.resource_name) for resource in asked]
+        twice, resources = repeated(keys), dict(zip(keys, asked, strict=True))
+        steps = [
+            NAMED_TWICE if key in twice else self._alteration(resource, request.validate_only)
+            for key, resource in resources.items()
+        ]
+
+        def answer(outcomes: list[Outcome]) -> None:
+            results = [
+                AlterConfigsResourceResponse(
+                    error_code=outcome.error,
+                    error_message=outcome.message,
+                    resource_type=resource_type,
+                    resource_name=name,
+                )
+                for (resource_type, name), outcome in zip(resources, outcomes, strict=True)
+            ]
+            if isinstance(request, AlterConfigsRequest):
+                call.reply(AlterConfigsResponse(responses=results))
+            else:
+                call.reply(IncrementalAlterConfigsResponse(responses=results))
+
+        self._proposals.settle(steps, DEFAULT_TIMEOUT_MS, answer)
+
+    def _alteration(self, resource: _Alteration, validate_only: bool) -> Step:
+        if resource.resource_type != TOPIC_RESOURCE:
+            return _STATIC_BROKERS if resource.resource_type == BROKER_RESOURCE else _OTHER_RESOURCE
+        if repeated(entry.name for entry in resource.configs):
+            return Outcome(ErrorCode.INVALID_REQUEST, "The request names a setting twice.")
+        edits = []
+        for entry in resource.configs:
+            code = getattr(entry, "config_operation", Operation.SET)
+            if code not in list(Operation):
+                return Outcome(ErrorCode.INVALID_REQUEST, f"There is no operation {code}.")
+            if entry.value is None and code != Operation.DELETE:
+                return Outcome(ErrorCode.INVALID_REQUEST, f"{quoted(entry.name)} needs a value.")
+            edits.append(ConfigEdit(entry.name, Operation(code), entry.value or ""))
+        return AlterTopicConfig(
+            name=resource.resource_name,
+            validate_only=validate_only,
+            edits=tuple(edits),
+            replace=isinstance(resource, AlterConfigsResource),
+            default_min_isr=self._config.min_insync_replicas,
+            default_cleanup_policy=self._config.log_cleanup_policy,
+        )
+
+
+def _metrics_url(broker: Broker) -> str:
+    host = f"[{broker.host}]" if ":" in broker.host else broker.host
+    return f"http://{host}:{broker.metrics_port}/metrics"
+
+
+def _fact(setting: Setting, value: str) -> Described:
+    return Described(setting, value, [Origin(setting.name, value, Source.BROKER_FILE)])
+
+
+def _entry(
+    described: Described, request: DescribeConfigsRequest, read_only: bool
+) -> DescribeConfigsResourceResult:
+    return DescribeConfigsResourceResult(
+        name=described.setting.name,
+        value=described.value,
+        read_only=read_only,
+        config_source=described.source,
+        synonyms=[
+            DescribeConfigsSynonym(name=name, value=value, source=source)
+            for name, value, source in (described.origins if request.include_synonyms else ())
+        ],
+        config_type=_TYPE_CODES[described.setting.kind],
+        documentation=described.setting.doc if request.include_documentation else None,
+    )

@@ -1,0 +1,76 @@
+"""Where each setting's value comes from, as Kafka's admin clients expect to be told."""
+
+from collections.abc import Iterator, Mapping
+from enum import IntEnum
+from typing import NamedTuple
+
+from streamcluster_broker.config.broker import BROKER_SETTINGS, COARSER_UNITS, BrokerConfig
+from streamcluster_broker.config.setting import Setting, spell
+from streamcluster_broker.config.topic_settings import TOPIC_SETTINGS
+
+
+class Source(IntEnum):
+    TOPIC = 1
+    BROKER_FILE = 4
+    DEFAULT = 5
+
+
+class Origin(NamedTuple):
+    name: str
+    value: str | None
+    source: Source
+
+
+class Described(NamedTuple):
+    setting: Setting
+    value: str | None
+    # Strongest first, and never empty.
+    origins: list[Origin]
+
+    @property
+    def source(self) -> Source:
+        return self.origins[0].source
+
+
+def describe_broker(config: BrokerConfig) -> Iterator[Described]:
+    for name, setting in BROKER_SETTINGS.items():
+        yield Described(setting, _value(config, name), _origins(config, name))
+
+
+def describe_topic(
+    config: BrokerConfig, overrides: Mapping[str, str], min_isr: int | None = None
+) -> Iterator[Described]:
+    """`min_isr` is what the topic has recorded, which a later broker setting does not change."""
+    for name, entry in TOPIC_SETTINGS.items():
+        if entry.broker_name:
+            value, origins = _value(config, entry.broker_name), _origins(config, entry.broker_name)
+        else:
+            value = _default(entry.setting)
+            origins = [Origin(name, value, Source.DEFAULT)]
+        own = overrides.get(name)
+        if name == "min.insync.replicas" and min_isr is not None and str(min_isr) != value:
+            own = str(min_isr)
+        if own is not None:
+            value = own
+            origins.insert(0, Origin(name, own, Source.TOPIC))
+        yield Described(entry.setting, value, origins)
+
+
+def _value(config: BrokerConfig, name: str) -> str | None:
+    value = config.value_of(name)
+    return None if value is None else spell(value)
+
+
+def _default(setting: Setting) -> str | None:
+    return None if setting.default is None else spell(setting.default)
+
+
+def _origins(config: BrokerConfig, name: str) -> list[Origin]:
+    return [
+        *(
+            Origin(synonym, _value(config, synonym), Source.BROKER_FILE)
+            for synonym in (name, *COARSER_UNITS.get(name, ()))
+            if synonym in config.given
+        ),
+        Origin(name, _default(BROKER_SETTINGS[name]), Source.DEFAULT),
+    ]

@@ -1,0 +1,93 @@
+"""Chooses the nodes for new partitions.
+
+A topic is spread evenly by itself first, since one topic often carries all the load; the cluster's
+totals break ties, which spreads many small topics too. Fenced brokers get their share, so that a
+topic made during a restart is balanced once the broker is back.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import chain
+
+from streamcluster_broker.metadata.state import Broker, ClusterState, Partition, broker_of
+
+
+class _Tally:
+    """Counts by node, and by the broker that the node belongs to."""
+
+    def __init__(self, nodes: Iterable[int]) -> None:
+        self.by_node = Counter(nodes)
+        self.by_broker: Counter[int] = Counter()
+        for node, count in self.by_node.items():
+            self.by_broker[broker_of(node)] += count
+
+    def add(self, node: int) -> None:
+        self.by_node[node] += 1
+        self.by_broker[broker_of(node)] += 1
+
+
+def _tallies(*scopes: Sequence[Partition]) -> tuple[list[_Tally], list[_Tally]]:
+    """Preferred leaders, and replicas, in each scope."""
+    replicas = [[partition.replicas for partition in scope] for scope in scopes]
+    return (
+        [_Tally([nodes[0] for nodes in scope]) for scope in replicas],
+        [_Tally(chain.from_iterable(scope)) for scope in replicas],
+    )
+
+
+def _broker_load(tallies: Sequence[_Tally], broker: Broker) -> list[int]:
+    return [tally.by_broker[broker.id] for tally in tallies]
+
+
+def _least_loaded_node(tallies: Sequence[_Tally], broker: Broker) -> int:
+    return min(broker.nodes(), key=lambda node: [tally.by_node[node] for tally in tallies])
+
+
+def place(
+    state: ClusterState, count: int, factor: int, existing: Sequence[Partition] = ()
+) -> list[tuple[int, ...]]:
+    """Replicas, preferred leader first, for `count` more partitions of a topic that has `existing`.
+
+    Needs `factor` registered brokers, one of them live. Every partition gets a live replica.
+    """
+    brokers = [broker for _, broker in sorted(state.brokers.items())]
+    live = state.live_brokers()
+    everything = [partition for topic in state.topics.values() for partition in topic.partitions]
+    leaders, replicas = _tallies(existing, everything)
+    both = leaders + replicas
+
+    # All leaders come first, so that followers can fill the gaps which they leave.
+    placed = []
+    for _ in range(count):
+        broker = min(brokers if factor > 1 else live, key=lambda b: _broker_load(both, b))
+        placed.append([_least_loaded_node(both, broker)])
+        for tally in both:
+            tally.add(placed[-1][0])
+
+    # Varying who comes second shares a failed broker's leaderships among the others.
+    follows: Counter[tuple[int, int, int]] = Counter()
+
+    def next_follower(holders: list[Broker]) -> Broker:
+        leader, rank = holders[0].id, len(holders)
+        needs_live = rank == factor - 1 and all(holder.fenced for holder in holders)
+        taken = {holder.id for holder in holders}
+        racks = [holder.rack for holder in holders if holder.rack is not None]
+        chosen = min(
+            (broker for broker in (live if needs_live else brokers) if broker.id not in taken),
+            key=lambda broker: (
+                racks.count(broker.rack or ""),
+                _broker_load(replicas, broker),
+                follows[leader, rank, broker.id],
+                broker.id < leader,
+            ),
+        )
+        follows[leader, rank, chosen.id] += 1
+        return chosen
+
+    for nodes in placed:
+        while len(nodes) < factor:
+            broker = next_follower([state.brokers[broker_of(node)] for node in nodes])
+            nodes.append(_least_loaded_node(replicas, broker))
+            for tally in replicas:
+                tally.add(nodes[-1])
+    return [tuple(nodes) for nodes in placed]

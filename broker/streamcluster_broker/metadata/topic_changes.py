@@ -1,0 +1,321 @@
+"""Changes that create, delete, grow and configure topics, with Kafka's rules and error codes."""
+
+import re
+from collections.abc import Sequence
+from enum import IntEnum
+
+from msgspec import Struct, structs
+
+from streamcluster_broker.config.broker import BrokerConfig
+from streamcluster_broker.config.setting import ConfigError, quoted, split_list
+from streamcluster_broker.config.topic_settings import check_topic_config, topic_setting
+from streamcluster_broker.metadata.draft import DONE, Draft, Outcome
+from streamcluster_broker.metadata.partitions import set_min_isr
+from streamcluster_broker.metadata.placement import place
+from streamcluster_broker.metadata.state import (
+    OFFSETS_TOPIC,
+    ClusterState,
+    Partition,
+    Topic,
+    broker_of,
+)
+from streamcluster_wire.errors import ErrorCode
+
+# At all four limits at once the register is under 900 KiB even uncompressed, so a failover fits.
+MAX_TOPICS = 4000
+MAX_PARTITIONS = 10_000
+MAX_REPLICAS = 30_000
+MAX_TEXT_BYTES = 256 * 1024
+
+MAX_NAME_LENGTH = 249
+_LEGAL_NAME = re.compile(r"[A-Za-z0-9._-]+")
+
+Assignments = tuple[tuple[int, ...], ...]
+
+
+class _RefusedError(Exception):
+    def __init__(self, code: ErrorCode, message: str) -> None:
+        self.outcome = Outcome(int(code), message)
+
+
+class _TopicChange(Struct, tag=True, frozen=True, kw_only=True):
+    name: str
+    validate_only: bool = False
+
+    def apply(self, draft: Draft) -> Outcome:
+        try:
+            self._edit(Draft(draft.state) if self.validate_only else draft)
+        except _RefusedError as refusal:
+            return refusal.outcome
+        except ConfigError as error:
+            return Outcome(int(ErrorCode.INVALID_CONFIG), str(error))
+        return DONE
+
+    def _edit(self, draft: Draft) -> None:
+        """Raises before the first edit, or not at all."""
+        raise NotImplementedError
+
+
+class CreateTopic(_TopicChange, tag=True, frozen=True, kw_only=True):
+    topic_id: bytes
+    # These two are ignored when `assignments` names each partition's nodes.
+    partitions: int = 1
+    replication_factor: int = 1
+    assignments: Assignments = ()
+    config: dict[str, str] = {}
+    # The broker's `min.insync.replicas`, for a topic that sets none.
+    default_min_isr: int = 1
+
+    def _edit(self, draft: Draft) -> None:
+        state = draft.state
+        if self.name in state.topics:
+            if state.topics[self.name].id == self.topic_id:
+                return  # This very change, delivered twice.
+            raise _RefusedError(
+                ErrorCode.TOPIC_ALREADY_EXISTS, f"Topic '{self.name}' already exists."
+            )
+        if fault := name_fault(self.name) or _collision(state, self.name):
+            raise _RefusedError(ErrorCode.INVALID_TOPIC_EXCEPTION, fault)
+        config = check_topic_config(self.config)
+        count = len(self.assignments) or self.partitions
+        factor = len(self.assignments[0]) if self.assignments else self.replication_factor
+        if count < 1:
+            raise _RefusedError(
+                ErrorCode.INVALID_PARTITIONS, f"A topic needs at least 1 partition, not {count}."
+            )
+        if self.assignments:
+            _check_assignments(state, self.assignments, factor)
+        else:
+            _check_factor(state, factor)
+        if self.name != OFFSETS_TOPIC:  # Groups must work in a cluster that is full.
+            _check_room(state, 1, count, count * factor, _text_bytes(self.name, config))
+        state.topics[self.name] = Topic(
+            id=self.topic_id,
+            name=self.name,
+            partitions=_partitions(state, self.assignments or place(state, count, factor)),
+            config=config,
+            min_isr=int(config.get("min.insync.replicas", self.default_min_isr)),
+        )
+
+
+class DeleteTopic(_TopicChange, tag=True, frozen=True, kw_only=True):
+    # If given, only the topic with this id is deleted, and `name` may be empty.
+    topic_id: bytes | None = None
+
+    def _edit(self, draft: Draft) -> None:
+        topics = draft.state.topics
+        if self.topic_id is None:
+            topic = _existing(draft.state, self.name)
+        elif found := [topic for topic in topics.values() if topic.id == self.topic_id]:
+            topic = found[0]
+        elif self.name:
+            raise _unknown(self.name)
+        else:
+            raise _RefusedError(ErrorCode.UNKNOWN_TOPIC_ID, "No topic has this id.")
+        _keep_offsets(topic.name, "be deleted")
+        del topics[topic.name]
+
+
+class GrowTopic(_TopicChange, tag=True, frozen=True, kw_only=True):
+    # The new total.
+    count: int
+    # Nodes for each added partition.
+    assignments: Assignments | None = None
+
+    def _edit(self, draft: Draft) -> None:
+        state = draft.state
+        topic = _existing(state, self.name)
+        _keep_offsets(topic.name, "grow")
+        added = self.count - len(topic.partitions)
+        if added < 1:
+            raise _RefusedError(
+                ErrorCode.INVALID_PARTITIONS,
+                f"Topic '{self.name}' already has {len(topic.partitions)} partition(s); "
+                f"{self.count} would not be an increase.",
+            )
+        factor = len(topic.partitions[0].replicas)
+        if self.assignments is None:
+            _check_factor(state, factor)
+        elif len(self.assignments) == added:
+            _check_assignments(state, self.assignments, factor)
+        else:
+            raise _RefusedError(
+                ErrorCode.INVALID_REPLICA_ASSIGNMENT,
+                f"{added} new partition(s) came with {len(self.assignments)} assignment(s).",
+            )
+        _check_room(state, 0, added, added * factor, 0)
+        placed = self.assignments or place(state, added, factor, topic.partitions)
+        grown = topic.partitions + _partitions(state, placed)
+        state.topics[self.name] = structs.replace(topic, partitions=grown)
+
+
+class Operation(IntEnum):
+    SET = 0
+    DELETE = 1
+    APPEND = 2
+    SUBTRACT = 3
+
+
+class ConfigEdit(Struct, frozen=True, array_like=True):
+    name: str
+    operation: Operation
+    value: str = ""
+
+
+class AlterTopicConfig(_TopicChange, tag=True, frozen=True, kw_only=True):
+    edits: tuple[ConfigEdit, ...]
+    # Start from no settings, as AlterConfigs does, rather than from the topic's.
+    replace: bool = False
+    # The broker's values, for a topic that sets none.
+    default_min_isr: int = 1
+    default_cleanup_policy: tuple[str, ...] = ("delete",)
+
+    def _edit(self, draft: Draft) -> None:
+        topic = _existing(draft.state, self.name)
+        config = {} if self.replace else dict(topic.config)
+        for edit in self.edits:
+            if edit.operation is Operation.DELETE:
+                if config.pop(edit.name, None) is None:
+                    topic_setting(edit.name)  # A misspelt name must not look like success.
+            else:
+                config |= check_topic_config({edit.name: self._edited(config, edit)})
+        if config.get("cleanup.policy") != "compact":
+            _keep_offsets(topic.name, "leave cleanup.policy=compact")
+        more_text = _text_bytes("", config) - _text_bytes("", topic.config)
+        _check_room(draft.state, 0, 0, 0, more_text)
+        draft.state.topics[self.name] = structs.replace(topic, config=config)
+        if self.replace or any(edit.name == "min.insync.replicas" for edit in self.edits):
+            min_isr = int(config.get("min.insync.replicas", self.default_min_isr))
+            if min_isr != topic.min_isr:
+                set_min_isr(draft, self.name, min_isr)
+
+    def _edited(self, config: dict[str, str], edit: ConfigEdit) -> str:
+        if edit.operation is Operation.SET:
+            return edit.value
+        if topic_setting(edit.name).setting.kind != "list":
+            raise ConfigError(f"{edit.name}: only a list can be appended to or subtracted from")
+        default = ",".join(self.default_cleanup_policy) if edit.name == "cleanup.policy" else ""
+        items, given = split_list(config.get(edit.name, default)), split_list(edit.value)
+        if edit.operation is Operation.APPEND:
+            return ",".join(items + given)
+        return ",".join(item for item in items if item not in given)
+
+
+TopicChange = CreateTopic | DeleteTopic | GrowTopic | AlterTopicConfig
+
+
+def offsets_topic(config: BrokerConfig, topic_id: bytes) -> CreateTopic:
+    return CreateTopic(
+        name=OFFSETS_TOPIC,
+        topic_id=topic_id,
+        partitions=config.offsets_topic_num_partitions,
+        replication_factor=config.offsets_topic_replication_factor,
+        config={
+            "cleanup.policy": "compact",
+            "segment.bytes": str(config.offsets_topic_segment_bytes),
+        },
+        default_min_isr=config.min_insync_replicas,
+    )
+
+
+def name_fault(name: str) -> str | None:
+    """Why no topic may have this name."""
+    if name in ("", ".", ".."):
+        return f"A topic cannot be named '{name}'."
+    if len(name) > MAX_NAME_LENGTH:
+        return f"A topic's name has at most {MAX_NAME_LENGTH} characters, not {len(name)}."
+    if not _LEGAL_NAME.fullmatch(name):
+        return f"Topic name {quoted(name)} may hold only ASCII letters, digits, '.', '_' and '-'."
+    return None
+
+
+def _collision(state: ClusterState, name: str) -> str | None:
+    flattened = name.replace(".", "_")
+    for other in state.topics:
+        if other.replace(".", "_") == flattened:
+            return f"Topic '{name}' collides with existing topic '{other}': '.' counts as '_'."
+    return None
+
+
+def _unknown(name: str) -> _RefusedError:
+    return _RefusedError(
+        ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, f"Topic {quoted(name)} does not exist."
+    )
+
+
+def _existing(state: ClusterState, name: str) -> Topic:
+    if name not in state.topics:
+        raise _unknown(name)
+    return state.topics[name]
+
+
+def _keep_offsets(name: str, action: str) -> None:
+    if name == OFFSETS_TOPIC:
+        raise _RefusedError(
+            ErrorCode.INVALID_REQUEST, f"{name} cannot {action}: groups would lose their offsets."
+        )
+
+
+def _check_factor(state: ClusterState, factor: int) -> None:
+    if not 1 <= factor <= len(state.brokers):
+        fault = f"it must be from 1 to the {len(state.brokers)} registered broker(s)"
+    elif not state.live_brokers():
+        fault = "no broker is live"
+    else:
+        return
+    raise _RefusedError(
+        ErrorCode.INVALID_REPLICATION_FACTOR, f"Replication factor {factor} cannot be met: {fault}."
+    )
+
+
+def _check_assignments(state: ClusterState, assignments: Assignments, factor: int) -> None:
+    known = {node for broker in state.brokers.values() for node in broker.nodes()}
+    for nodes in assignments:
+        if not nodes:
+            fault = "names no node"
+        elif len(nodes) != factor:
+            fault = f"has {len(nodes)} replica(s) where the topic has {factor}"
+        elif strangers := [node for node in nodes if node not in known]:
+            fault = f"names node {strangers[0]}, which is not registered"
+        elif len({broker_of(node) for node in nodes}) < len(nodes):
+            fault = "puts two replicas on one broker"
+        elif not any(state.is_live(node) for node in nodes):
+            fault = "names no live broker"
+        else:
+            continue
+        raise _RefusedError(
+            ErrorCode.INVALID_REPLICA_ASSIGNMENT, f"The assignment {list(nodes[:20])} {fault}."
+        )
+
+
+def _text_bytes(name: str, config: dict[str, str]) -> int:
+    # The register holds a name twice, and each string with its length.
+    return 2 * len(name) + sum(len(key) + len(value.encode()) + 5 for key, value in config.items())
+
+
+def _check_room(
+    state: ClusterState, topics: int, partitions: int, replicas: int, text_bytes: int
+) -> None:
+    """Refuses these additions if they would pass a limit."""
+    present = state.topics.values()
+    sizes = [(len(topic.partitions), len(topic.partitions[0].replicas)) for topic in present]
+    text = sum(_text_bytes(topic.name, topic.config) for topic in present)
+    for what, added, used, limit in (
+        ("topics", topics, len(present), MAX_TOPICS),
+        ("partitions", partitions, sum(count for count, _ in sizes), MAX_PARTITIONS),
+        ("replicas", replicas, sum(count * factor for count, factor in sizes), MAX_REPLICAS),
+        ("bytes of topic names and settings", text_bytes, text, MAX_TEXT_BYTES),
+    ):
+        if added > 0 and used + added > limit:
+            raise _RefusedError(
+                ErrorCode.POLICY_VIOLATION,
+                f"The cluster would have {used + added} {what}; its limit is {limit}.",
+            )
+
+
+def _partitions(state: ClusterState, placed: Sequence[tuple[int, ...]]) -> tuple[Partition, ...]:
+    partitions = []
+    for replicas in placed:
+        live = tuple(node for node in replicas if state.is_live(node))
+        partitions.append(Partition(replicas, leader=live[0], isr=live))
+    return tuple(partitions)
