@@ -1,0 +1,102 @@
+"""The broker's two HTTP ports: metrics and probes for all, status for holders of the key."""
+
+import asyncio
+import hmac
+import logging
+import socket
+from http import HTTPStatus
+from typing import Protocol
+
+import h11
+import msgspec
+
+from streamcluster_broker.observe.http import HttpServer, Reply, text_reply
+from streamcluster_broker.observe.metrics import CONTENT_TYPE, BrokerCollector, ShardStats
+from streamcluster_broker.settings import BrokerSettings
+from streamcluster_broker.status import BrokerStatus, admin_token
+
+log = logging.getLogger(__name__)
+
+_READ_METHODS = (b"GET", b"HEAD")
+_READ_ONLY = text_reply(HTTPStatus.METHOD_NOT_ALLOWED, "only GET", ("Allow", "GET, HEAD"))
+
+
+class Source(Protocol):
+    def healthy(self) -> bool: ...
+
+    def readiness(self) -> tuple[bool, str]:
+        """Whether the broker is ready, and if not, why."""
+
+    async def status(self) -> BrokerStatus: ...
+
+    def shard_stats(self) -> list[ShardStats]: ...
+
+
+class Web:
+    def __init__(self, key: bytes, source: Source) -> None:
+        self._token = admin_token(key).encode()
+        self._source = source
+        self.open = HttpServer(self._answer_anyone)
+        self.admin = HttpServer(self._answer_key_holder)
+
+    def close(self) -> None:
+        self.open.close()
+        self.admin.close()
+
+    async def _answer_anyone(self, request: h11.Request) -> Reply:
+        if request.method not in _READ_METHODS:
+            return _READ_ONLY
+        match _path(request):
+            case b"/healthz":
+                return _probe(self._source.healthy(), "unhealthy")
+            case b"/readyz":
+                return _probe(*self._source.readiness())
+            case b"/metrics":
+                # A copy, since the loop goes on counting while a thread renders.
+                stats = msgspec.convert(
+                    msgspec.to_builtins(self._source.shard_stats()), list[ShardStats]
+                )
+                collector = BrokerCollector(self._source.readiness()[0], stats)
+                return Reply(HTTPStatus.OK, await asyncio.to_thread(collector.render), CONTENT_TYPE)
+        return text_reply(HTTPStatus.NOT_FOUND, "try /metrics, /healthz or /readyz")
+
+    async def _answer_key_holder(self, request: h11.Request) -> Reply:
+        scheme, _, token = dict(request.headers).get(b"authorization", b"").partition(b" ")
+        if scheme.lower() != b"bearer" or not hmac.compare_digest(token.strip(), self._token):
+            return text_reply(
+                HTTPStatus.UNAUTHORIZED,
+                "this port needs the cluster's admin token",
+                ("WWW-Authenticate", "Bearer"),
+            )
+        if request.method not in _READ_METHODS:
+            return _READ_ONLY
+        if _path(request) != b"/status":
+            return text_reply(HTTPStatus.NOT_FOUND, "try /status")
+        status = await self._source.status()
+        return Reply(HTTPStatus.OK, msgspec.json.encode(status), "application/json")
+
+
+def _path(request: h11.Request) -> bytes:
+    return request.target.partition(b"?")[0]
+
+
+def _probe(passed: bool, reason: str) -> Reply:
+    if passed:
+        return text_reply(HTTPStatus.OK, "ok")
+    return text_reply(HTTPStatus.SERVICE_UNAVAILABLE, reason)
+
+
+async def start_web(
+    settings: BrokerSettings,
+    key: bytes,
+    source: Source,
+    metrics_socket: socket.socket,
+    admin_socket: socket.socket,
+) -> Web:
+    """Serve on sockets that are already bound. `close` closes them."""
+    web = Web(key, source)
+    await web.open.start(metrics_socket)
+    await web.admin.start(admin_socket)
+    ports = {"metrics_port": settings.metrics_port, "admin_port": settings.admin_port}
+    log.debug("serving HTTP", extra=ports)
+    return web
