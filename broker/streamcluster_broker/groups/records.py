@@ -7,7 +7,6 @@ from msgspec import Struct
 
 from streamcluster_wire.message import NO_UUID
 
-
 _OFFSET_KEY_VERSIONS = (0, 1)
 _GROUP_KEY_VERSION = 2
 _OFFSET_VALUE_VERSION = 4
