@@ -200,6 +200,7 @@ class Environment(Model):
     throttled_seconds: float | None = None
     """How long the generator's cgroup was throttled while the run was measured."""
     disk: str | None = None
+    """What holds the brokers' data, when they run on this machine."""
     file_system: str | None = None
     kernel_settings: dict[str, str]
     """Socket-buffer and dirty-page settings."""

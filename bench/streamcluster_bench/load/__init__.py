@@ -1,0 +1,1 @@
+"""Making records and sending them on schedule, whatever the driver."""
