@@ -6,10 +6,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import cython
+import cython.cimports.streamcluster_wire.batch_format as fmt
 from crc32c import crc32c
 from cython.cimports.cpython.buffer import PyBUF_READ
 from cython.cimports.cpython.memoryview import PyMemoryView_FromMemory
-from cython.cimports.streamcluster_wire import batch_format as fmt
 
 from streamcluster_wire.compression import decompress
 from streamcluster_wire.errors import BatchError, ErrorCode
@@ -191,8 +191,9 @@ def _checksum(data: fmt.Pointer, info: BatchInfo) -> cython.uint:
         info.size - fmt.ATTRIBUTES_AT,
         PyBUF_READ,
     )
-    # Keeps the GIL: winning it back from a busy thread takes far longer than any checksum.
-    return crc32c(covered, 0, 0)
+    # The library lets go of the GIL for a large buffer unless told not to, and winning it back
+    # from a busy thread takes far longer than any checksum. Telling it is a cost to a small one.
+    return crc32c(covered) if info.size < 32 * 1024 else crc32c(covered, 0, 0)
 
 
 @cython.cfunc

@@ -1,7 +1,17 @@
-"""Request and response headers. Readers take a frame without its four-byte length."""
+# cython: language_level=3, binding=False
+"""Request and response headers. Readers take a frame without its four-byte length.
+
+Compiled, since every request passes through here twice.
+"""
 
 import struct
 from typing import Any
+
+import cython
+import cython.cimports.streamcluster_wire.batch_format as fmt
+from cython.cimports.cpython.bytes import PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from cython.cimports.cpython.unicode import PyUnicode_DecodeUTF8
+from cython.cimports.libc.string import memcpy
 
 from streamcluster_wire.apis import API_BY_KEY, API_BY_REQUEST, APIS, NEVER, Api
 from streamcluster_wire.codec import decoder, encoder
@@ -16,9 +26,7 @@ _MAX_HEADER_TAGS = 1000
 _INT32 = struct.Struct(">i")
 # API key, version, correlation id and the length of the client id.
 _REQUEST_HEADER = struct.Struct(">hhih")
-_unpack_request_header = _REQUEST_HEADER.unpack_from
-_pack_plain_header = struct.Struct(">ii").pack
-_pack_tagged_header = struct.Struct(">iix").pack
+_CLIENT_ID_AT = cython.declare(cython.Py_ssize_t, _REQUEST_HEADER.size)
 
 # A client reads the answer to ApiVersions before it knows what we speak, so that header is plain.
 _FIRST_TAGGED_RESPONSE = {
@@ -31,36 +39,55 @@ def read_request_header(view: memoryview) -> tuple[int, int, int, str, int]:
 
     An unknown key or version is not an error here, but its position means nothing.
     """
+    held = cython.declare(fmt.Held)
+    data: fmt.Pointer = fmt.hold(view, cython.address(held), False)
     try:
-        key, version, correlation_id, length = _unpack_request_header(view)
-        if length > 0:
-            position = 10 + length
-            if position > len(view):
-                raise IndexError
-            client_id = view[10:position].tobytes().decode()
-        elif length >= -1:
-            position, client_id = 10, ""
-        else:
+        if held.len < _CLIENT_ID_AT:
+            raise IndexError
+        key, version = fmt.load16(data), fmt.load16(data + 2)
+        length: cython.Py_ssize_t = fmt.load16(data + 8)
+        if length < -1:
             raise bad_length(length)
+        length = max(length, 0)
+        position: cython.Py_ssize_t = _CLIENT_ID_AT + length
+        if position > held.len:
+            raise IndexError
+        name = cython.cast(cython.p_char, data + _CLIENT_ID_AT)
+        client_id = PyUnicode_DecodeUTF8(name, length, cython.NULL)
         api = API_BY_KEY.get(key)
         if api is not None and api.first_flexible <= version <= api.max_version:
-            position = _skip_tags(view, position) if view[position] else position + 1
-    except (struct.error, IndexError):
+            if position < held.len and data[position] == 0:
+                position += 1
+            else:
+                position = _skip_tags(view, position)
+        return key, version, fmt.load32(data + 4), client_id, position
+    except IndexError:
         raise MalformedError("a request header is cut off") from None
     except UnicodeDecodeError:
         raise MalformedError("a client id is not UTF-8") from None
-    return key, version, correlation_id, client_id, position
+    finally:
+        fmt.release(cython.address(held))
 
 
-def response_chunks(api: Api, version: int, correlation_id: int, message: Message) -> list[Any]:
+def response_chunks(
+    api: Api, version: int, correlation_id: cython.int, message: Message
+) -> list[Any]:
     """A whole frame, in chunks as `codec.encoder` gives them."""
-    chunks = encoder(api.response, version)(message)
-    first = chunks[0]
-    size = len(first) if len(chunks) == 1 else sum(map(len, chunks))
-    if version >= _FIRST_TAGGED_RESPONSE[api.key]:
-        chunks[0] = _pack_tagged_header(size + 5, correlation_id) + first
-    else:
-        chunks[0] = _pack_plain_header(size + 4, correlation_id) + first
+    chunks: list[Any] = encoder(api.response, version)(message)
+    header_size: cython.Py_ssize_t = 9 if version >= _FIRST_TAGGED_RESPONSE[api.key] else 8
+    size: cython.Py_ssize_t = header_size - 4
+    for chunk in chunks:
+        size += len(chunk)
+    if size > 2**31 - 1:
+        raise ValueError(f"a response of {size} bytes does not fit in a frame")
+    first: bytes = chunks[0]
+    chunks[0] = opening = PyBytes_FromStringAndSize(cython.NULL, header_size + len(first))
+    data: fmt.Pointer = cython.cast(fmt.Pointer, PyBytes_AS_STRING(opening))
+    fmt.store32(data, size)
+    fmt.store32(data + 4, correlation_id)
+    if header_size > 8:
+        data[8] = 0  # No tagged fields.
+    memcpy(data + header_size, PyBytes_AS_STRING(first), len(first))
     return chunks
 
 

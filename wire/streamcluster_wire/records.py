@@ -12,11 +12,11 @@ from hashlib import blake2b
 from typing import TYPE_CHECKING, NamedTuple
 
 import cython
+import cython.cimports.streamcluster_wire.batch_format as fmt
 from crc32c import crc32c
 from cython.cimports.cpython.bytearray import PyByteArray_AS_STRING
 from cython.cimports.cpython.bytes import PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cython.cimports.libc.string import memcpy
-from cython.cimports.streamcluster_wire import batch_format as fmt
 
 from streamcluster_wire.batch import HEADER_SIZE, BatchInfo, check_crc
 from streamcluster_wire.compression import compress, decompress
