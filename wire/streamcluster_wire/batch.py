@@ -172,13 +172,13 @@ def _read_header(
 
 @cython.cfunc
 def _read_sole_header(data: fmt.Pointer, size: cython.Py_ssize_t) -> BatchInfo:
-    if size == 0:
-        raise _invalid("a produce request needs one batch for each partition, and has none")
+    # Like Kafka, this calls a batch corrupt only if all the bytes that it claims are there.
+    if size < fmt.LEADER_EPOCH_AT or fmt.load32(data + fmt.LENGTH_AT) > size - fmt.LEADER_EPOCH_AT:
+        raise _invalid(f"the {size} bytes sent for a partition are not a whole batch")
     # The older formats have shorter headers, with the magic byte in the same place.
     if size > fmt.MAGIC_AT and data[fmt.MAGIC_AT] < fmt.MAGIC:
         raise _invalid(f"batch format {data[fmt.MAGIC_AT]:d} is obsolete; only 2 is accepted")
     info: BatchInfo = _read_header(data, size, 0)
-    _require_whole(info, size)
     if info.size < size:
         raise _invalid("a produce request may have only one batch for each partition")
     return info

@@ -16,6 +16,9 @@ _XERIAL_HEADER_SIZE = 16
 
 _LZ4_MARK = b"\x04\x22\x4d\x18"
 _LZ4_INDEPENDENT_BLOCKS = 0x20
+_LZ4_BLOCK_CHECKSUMS = 0x10
+_LZ4_CONTENT_SIZE = 0x08
+_LZ4_CONTENT_CHECKSUM = 0x04
 
 
 class Compression(IntEnum):
@@ -24,6 +27,13 @@ class Compression(IntEnum):
     SNAPPY = 2
     LZ4 = 3
     ZSTD = 4
+
+
+_STREAM_CODECS: dict[int, str] = {
+    Compression.GZIP: "gzip",
+    Compression.LZ4: "lz4",
+    Compression.ZSTD: "zstd",
+}
 
 
 class _PerThread(threading.local):
@@ -69,11 +79,11 @@ def decompress(codec: int, data: memoryview, limit: int) -> memoryview:
 def _expand_stream(codec: int, data: memoryview, limit: int) -> memoryview:
     import cramjam
 
-    module = {1: cramjam.gzip, 3: cramjam.lz4, 4: cramjam.zstd}.get(codec)
-    if module is None:
+    if codec not in _STREAM_CODECS:
         raise _unknown(codec)
-    if codec == Compression.LZ4 and not _is_independent_lz4(data):
-        raise _unreadable(codec, "Java clients can read only a frame of independent blocks")
+    module = getattr(cramjam, _STREAM_CODECS[codec])
+    if codec == Compression.LZ4 and not _is_one_independent_lz4_frame(data):
+        raise _unreadable(codec, "Java clients can read only one frame of independent blocks")
     output = _scratch()[:limit]
     try:
         return output[: module.decompress_into(data, output)]
@@ -82,8 +92,25 @@ def _expand_stream(codec: int, data: memoryview, limit: int) -> memoryview:
         return memoryview(module.decompress(data, max_output_size=limit))
 
 
-def _is_independent_lz4(data: memoryview) -> bool:
-    return len(data) > 4 and data[:4] == _LZ4_MARK and bool(data[4] & _LZ4_INDEPENDENT_BLOCKS)
+def _is_one_independent_lz4_frame(data: memoryview) -> bool:
+    if len(data) < 7 or data[:4] != _LZ4_MARK or not data[4] & _LZ4_INDEPENDENT_BLOCKS:
+        return False
+    flags = data[4]
+    position = 15 if flags & _LZ4_CONTENT_SIZE else 7
+    for _ in range(_most_blocks(data)):
+        size = int.from_bytes(data[position : position + 4], "little")
+        position += 4
+        if size == 0:
+            return len(data) - position == (4 if flags & _LZ4_CONTENT_CHECKSUM else 0)
+        # The top bit marks a block that is stored uncompressed.
+        position += size % 2**31 + (4 if flags & _LZ4_BLOCK_CHECKSUMS else 0)
+    return False
+
+
+def _most_blocks(data: memoryview) -> int:
+    # Real blocks hold many kilobytes, and never shrink below 32 bytes. A flood of smaller
+    # ones would turn a loop over blocks into a loop over bytes.
+    return 64 + len(data) // 32
 
 
 def _expand_snappy(data: memoryview, limit: int) -> memoryview:
@@ -101,9 +128,9 @@ def _expand_snappy(data: memoryview, limit: int) -> memoryview:
 
 
 def _xerial_blocks(data: memoryview) -> list[memoryview]:
-    # Real blocks hold a kilobyte or more, which never shrinks below 32 bytes. A flood of smaller
-    # ones would make this a loop over single bytes.
-    most = 64 + len(data) // 32
+    if int.from_bytes(data[8:12], "big", signed=True) < 1:
+        raise _unreadable(Compression.SNAPPY, "Java clients would refuse its framing version")
+    most = _most_blocks(data)
     blocks: list[memoryview] = []
     position = _XERIAL_HEADER_SIZE
     while position < len(data):
