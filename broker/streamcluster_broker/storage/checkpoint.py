@@ -1,0 +1,110 @@
+"""The checkpoint: which segments make up a log, and all that is known at their end.
+
+Replacing this one file commits a truncation, a compaction or a deletion. It is written only after
+the data that it describes is flushed, and a segment is removed only after it has left the file.
+"""
+
+from zlib import crc32
+
+import msgspec
+from msgspec import Struct
+
+from streamcluster_broker.storage.files import (
+    FileSystem,
+    read_file,
+    remove_if_present,
+    replace_file,
+)
+from streamcluster_broker.storage.layout import CHECKPOINT, data_path, index_path
+from streamcluster_broker.storage.producers import Snapshot
+from streamcluster_broker.storage.segment import Segment, Summary
+
+_MAX_PASSES = 64
+
+
+class Cleaning(Struct, frozen=True):
+    """How far compaction has come."""
+
+    offset: int = 0
+    # (offset, time) of the passes whose tombstones are still in the log.
+    passes: tuple[tuple[int, int], ...] = ()
+
+    def horizon(self, before_ms: int) -> int:
+        """Tombstones below this offset had done their work by the given time."""
+        return max((offset for offset, ms in self.passes if ms <= before_ms), default=0)
+
+    def after_pass(self, offset: int, horizon: int, now_ms: int) -> "Cleaning":
+        passes = [entry for entry in self.passes if entry[0] > horizon]
+        if offset > self.offset:
+            passes.append((offset, now_ms))
+        if len(passes) > _MAX_PASSES:
+            # Forgetting a pass keeps its tombstones until the next: pick the shortest wait.
+            waits = [(passes[at + 1][1] - passes[at - 1][1], at) for at in range(1, _MAX_PASSES)]
+            del passes[min(waits)[1]]
+        return Cleaning(max(offset, self.offset), tuple(passes))
+
+    def truncated(self, end_offset: int) -> "Cleaning":
+        passes = tuple((min(offset, end_offset), ms) for offset, ms in self.passes)
+        return Cleaning(min(self.offset, end_offset), passes)
+
+
+class Checkpoint(Struct, kw_only=True):
+    segments: list[Summary] = []
+    # Segment files are numbered as they are made; those from this number on are newer than this.
+    next_serial: int = 0
+    start_offset: int = 0
+    high_watermark: int = 0
+    epochs: list[tuple[int, int]] = []
+    producers: list[Snapshot] = []
+    cleaning: Cleaning = Cleaning()
+
+
+def _seal(value: Checkpoint) -> bytes:
+    body = msgspec.msgpack.encode(value)
+    return crc32(body).to_bytes(4, "big") + body
+
+
+def load_checkpoint(files: FileSystem, folder: str) -> Checkpoint | None:
+    """None if it is missing or damaged."""
+    data = read_file(files, f"{folder}/{CHECKPOINT}")
+    if not data or crc32(data[4:]) != int.from_bytes(data[:4], "big"):
+        return None
+    try:
+        return msgspec.msgpack.decode(data[4:], type=Checkpoint)
+    except msgspec.DecodeError:
+        return None
+
+
+def save_checkpoint(files: FileSystem, folder: str, checkpoint: Checkpoint) -> None:
+    replace_file(files, f"{folder}/{CHECKPOINT}", _seal(checkpoint))
+
+
+def commit(files: FileSystem, folder: str, checkpoint: Checkpoint, dropped: list[Segment]) -> bool:
+    """Make the checkpoint durable and remove the segments that it dropped.
+
+    That must work on a full disk, so if the checkpoint cannot be written the old one is removed,
+    which costs a full scan at worst. Returns whether a checkpoint is in place.
+    """
+    saved = _try_to_save(files, folder, checkpoint)
+    if not saved:
+        remove_if_present(files, f"{folder}/{CHECKPOINT}")
+    files.sync_folder(folder)
+    for segment in dropped:
+        remove_segment(files, folder, segment)
+    if not saved:
+        saved = _try_to_save(files, folder, checkpoint)
+        files.sync_folder(folder)
+    return saved
+
+
+def remove_segment(files: FileSystem, folder: str, segment: Segment) -> None:
+    remove_if_present(files, data_path(folder, segment))
+    remove_if_present(files, index_path(folder, segment))
+
+
+def _try_to_save(files: FileSystem, folder: str, checkpoint: Checkpoint) -> bool:
+    try:
+        save_checkpoint(files, folder, checkpoint)
+    except OSError:
+        return False
+    return True

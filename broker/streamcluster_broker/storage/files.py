@@ -1,0 +1,257 @@
+"""Everything that storage asks of a disk, and the real disk behind it."""
+
+import ctypes
+import errno
+import fcntl
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Protocol
+
+Bytes = bytes | bytearray | memoryview
+
+_WAIT_BEFORE, _WRITE = 1, 2  # flags of sync_file_range
+
+
+class LogDamagedError(OSError):
+    """Data that was flushed is missing or unreadable."""
+
+
+class FileSystem(Protocol):
+    """Calls fail with OSError. Data is durable after `sync`, and a name after `sync_folder`."""
+
+    def open(self, path: str, create: bool = False) -> int: ...
+
+    def close(self, fd: int) -> None: ...
+
+    def pwrite(self, fd: int, data: Bytes, position: int, /) -> int: ...
+
+    def pread(self, fd: int, length: int, position: int, /) -> bytes: ...
+
+    def pread_cached(self, fd: int, length: int, position: int) -> bytes | None:
+        """All `length` bytes, or None unless they can be had without waiting for the disk."""
+
+    def read_ahead(self, fd: int, position: int, length: int) -> None: ...
+
+    def start_writeback(self, fd: int, position: int, length: int) -> None:
+        """A length of 0 means to the end of the file."""
+
+    def await_writeback(self, fd: int) -> None: ...
+
+    def sync(self, fd: int) -> None: ...
+
+    def truncate(self, fd: int, size: int) -> None: ...
+
+    def size(self, path: str) -> int: ...
+
+    def rename(self, source: str, target: str) -> None: ...
+
+    def remove(self, path: str) -> None: ...
+
+    def make_folder(self, path: str) -> None:
+        """Parents too; the folder may exist."""
+
+    def list_folder(self, path: str) -> list[str]: ...
+
+    def sync_folder(self, path: str) -> None: ...
+
+    def remove_folder(self, path: str) -> None: ...
+
+    def lock(self, path: str) -> int:
+        """An inheritable descriptor with an exclusive lock; BlockingIOError if it is taken."""
+
+
+def _find_sync_file_range() -> Callable[[int, int, int, int], int] | None:
+    call = getattr(ctypes.CDLL(None, use_errno=True), "sync_file_range", None)
+    if call is not None:
+        call.argtypes = (ctypes.c_int, ctypes.c_int64, ctypes.c_int64, ctypes.c_uint)
+    return call
+
+
+class OsFileSystem:
+    def __init__(self) -> None:
+        self._sync_file_range = _find_sync_file_range()
+        self._fadvise = getattr(os, "posix_fadvise", None)
+        self._fdatasync = getattr(os, "fdatasync", None)
+        self._nowait: int | None = getattr(os, "RWF_NOWAIT", None)
+
+    def missing_features(self) -> list[str]:
+        features = {
+            "sync_file_range": self._sync_file_range,
+            "posix_fadvise": self._fadvise,
+            "fdatasync": self._fdatasync,
+            "RWF_NOWAIT": self._nowait,
+        }
+        return [name for name, feature in features.items() if feature is None]
+
+    # No wrapper, since these two are called for every batch.
+    pwrite = staticmethod(os.pwrite)
+    pread = staticmethod(os.pread)
+
+    def open(self, path: str, create: bool = False) -> int:
+        return os.open(path, os.O_RDWR | (os.O_CREAT if create else 0), 0o660)
+
+    def close(self, fd: int) -> None:
+        os.close(fd)
+
+    def pread_cached(self, fd: int, length: int, position: int) -> bytes | None:
+        if self._nowait is None:
+            return None
+        buffer = bytearray(length)
+        try:
+            count = os.preadv(fd, [buffer], position, self._nowait)
+        except (OSError, NotImplementedError):
+            # Not cached, or the file system cannot tell. A real fault shows in the plain read.
+            return None
+        return bytes(buffer) if count == length else None
+
+    def read_ahead(self, fd: int, position: int, length: int) -> None:
+        if self._fadvise is not None:
+            self._fadvise(fd, position, length, os.POSIX_FADV_WILLNEED)
+
+    def start_writeback(self, fd: int, position: int, length: int) -> None:
+        self._sync_range(fd, position, length, _WRITE)
+
+    def await_writeback(self, fd: int) -> None:
+        self._sync_range(fd, 0, 0, _WAIT_BEFORE)
+
+    def _sync_range(self, fd: int, position: int, length: int, flags: int) -> None:
+        call = self._sync_file_range
+        if call is None or call(fd, position, length, flags) == 0:
+            return
+        code = ctypes.get_errno()
+        if code not in (errno.ENOSYS, errno.EOPNOTSUPP, errno.EPERM):  # as sandboxes answer
+            raise OSError(code, os.strerror(code))
+        self._sync_file_range = None
+
+    def sync(self, fd: int) -> None:
+        if self._fdatasync is not None:
+            self._fdatasync(fd)
+        elif hasattr(fcntl, "F_FULLFSYNC"):
+            fcntl.fcntl(fd, fcntl.F_FULLFSYNC)  # macOS's fsync stops at the drive's cache
+        else:
+            os.fsync(fd)
+
+    def truncate(self, fd: int, size: int) -> None:
+        os.ftruncate(fd, size)
+
+    def size(self, path: str) -> int:
+        return Path(path).stat().st_size
+
+    def rename(self, source: str, target: str) -> None:
+        Path(source).replace(target)
+
+    def remove(self, path: str) -> None:
+        Path(path).unlink()
+
+    def make_folder(self, path: str) -> None:
+        Path(path).mkdir(parents=True, exist_ok=True)
+
+    def list_folder(self, path: str) -> list[str]:
+        return sorted(entry.name for entry in Path(path).iterdir())
+
+    def sync_folder(self, path: str) -> None:
+        fd = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(fd)
+        finally:
+            os.close(fd)
+
+    def remove_folder(self, path: str) -> None:
+        Path(path).rmdir()
+
+    def lock(self, path: str) -> int:
+        fd = self.open(path, create=True)
+        try:
+            fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError:
+            os.close(fd)
+            raise
+        os.set_inheritable(fd, True)
+        return fd
+
+
+class PinnedFile(Protocol):
+    fd: int
+
+    def unpin(self) -> None: ...
+
+
+class FileSlice:
+    """Whole batches in a segment. `fd` stays open until `release`, whatever befalls the segment.
+
+    If the log is truncated meanwhile the file may end early, but it never holds other batches.
+    """
+
+    __slots__ = ("_file", "_files", "_length", "fd", "position")
+
+    def __init__(self, files: FileSystem, file: PinnedFile, position: int, length: int) -> None:
+        self.fd = file.fd
+        self.position = position
+        self._length = length
+        self._files = files
+        self._file = file
+
+    def __len__(self) -> int:
+        return self._length
+
+    def read(self) -> bytes:
+        return read_exactly(self._files, self.fd, self._length, self.position)
+
+    def release(self) -> None:
+        if self.fd >= 0:
+            self.fd = -1
+            self._file.unpin()
+
+
+@contextmanager
+def opened(files: FileSystem, path: str, create: bool = False) -> Iterator[int]:
+    fd = files.open(path, create)
+    try:
+        yield fd
+    finally:
+        files.close(fd)
+
+
+def read_exactly(files: FileSystem, fd: int, length: int, position: int) -> bytes:
+    data = files.pread(fd, length, position)
+    if len(data) < length:
+        raise LogDamagedError(f"a file ends at byte {position + len(data)}, too early")
+    return data
+
+
+def write_all(files: FileSystem, fd: int, data: Bytes, position: int) -> None:
+    rest = memoryview(data)
+    while rest:
+        written = files.pwrite(fd, rest, position)
+        rest, position = rest[written:], position + written
+
+
+def read_file(files: FileSystem, path: str) -> bytes | None:
+    """None if there is no such file."""
+    with suppress(FileNotFoundError), opened(files, path) as fd:
+        return files.pread(fd, files.size(path), 0)
+    return None
+
+
+def replace_file(files: FileSystem, path: str, data: Bytes) -> None:
+    """After a crash the file is the old one or the new one, whole."""
+    draft = f"{path}.tmp"
+    with opened(files, draft, create=True) as fd:
+        write_all(files, fd, data, 0)
+        files.truncate(fd, len(data))
+        files.sync(fd)
+    files.rename(draft, path)
+
+
+def cut_file(files: FileSystem, path: str, size: int) -> None:
+    with opened(files, path) as fd:
+        if files.size(path) > size:
+            files.truncate(fd, size)
+        files.sync(fd)
+
+
+def remove_if_present(files: FileSystem, path: str) -> None:
+    with suppress(FileNotFoundError):
+        files.remove(path)
