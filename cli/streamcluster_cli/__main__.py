@@ -1,0 +1,3 @@
+from streamcluster_cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""A cluster of real brokers on this machine's loopback address."""

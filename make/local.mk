@@ -1,0 +1,4 @@
+.PHONY: demo
+
+demo: install
+	@$(BIN)/streamcluster local demo
