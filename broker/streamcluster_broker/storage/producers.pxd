@@ -22,7 +22,7 @@ cdef class ProducerTable:
     cdef dict _producers
 
     @cython.locals(producer=Producer, epoch=int, sequence=int, expected=cython.longlong, at=int)
-    cpdef long long check(self, info) except? -2
+    cpdef long long check(self, info)
 
     @cython.locals(producer=Producer, epoch=int)
     cpdef record(self, info, long long base_offset)

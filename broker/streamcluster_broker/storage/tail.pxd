@@ -11,11 +11,11 @@ cdef class RecentBatches:
     cdef long long _count, _old
 
     cdef add(self, long long offset, long long position)
-    cdef long long offset(self, long long number) except? -1
-    cdef long long position(self, long long number) except? -1
+    cdef long long offset(self, long long number)
+    cdef long long position(self, long long number)
 
     @cython.locals(low=cython.longlong, high=cython.longlong, middle=cython.longlong)
-    cdef long long last_within(self, long long offset, long long position) except? -2
+    cdef long long last_within(self, long long offset, long long position)
 
     @cython.locals(count=cython.longlong, at=cython.longlong)
     cdef _keep_from(self, long long first)
