@@ -26,6 +26,12 @@ class Call(Protocol):
     def hang_up(self) -> None:
         """Close the connection in place of an answer."""
 
+    def skip_reply(self) -> None:
+        """The client expects no answer."""
+
+    def expire_in(self, seconds: float, expire: Callable[[], None]) -> None:
+        """Call `expire`, which must answer, if that time passes or the client goes first."""
+
 
 # By request class. ApiVersions advertises exactly the requests that have a handler.
 Handlers = Mapping[type[Message], Callable[[Call, Any], None]]

@@ -1,0 +1,115 @@
+"""A shard's client connections, and the handler for each request that it advertises."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from streamcluster_broker.api.call import Call, Handlers
+from streamcluster_broker.api.connection import Connection
+from streamcluster_broker.config.broker import BrokerConfig
+from streamcluster_broker.net.stream import Stream
+from streamcluster_broker.runtime import Runtime
+from streamcluster_wire.apis import API_BY_KEY, API_BY_REQUEST, Api
+from streamcluster_wire.codec import decoder
+from streamcluster_wire.errors import ErrorCode, MalformedError
+from streamcluster_wire.message import Message
+from streamcluster_wire.messages.cluster import ApiVersion, ApiVersionsRequest, ApiVersionsResponse
+
+logger = logging.getLogger(__name__)
+
+COMPLAINT_SECONDS = 1.0
+
+
+@dataclass(slots=True)
+class Traffic:
+    bytes_in: int = 0
+    bytes_out: int = 0
+    records_in: int = 0
+    errors: Counter[int] = field(default_factory=Counter)
+
+
+@dataclass(slots=True)
+class Route:
+    api: Api
+    version: int
+    decode: Callable[[memoryview, int], Any]
+    handle: Callable[[Call, Any], None]
+    calls: int = 0
+
+
+class Dispatcher:
+    def __init__(self, runtime: Runtime, config: BrokerConfig) -> None:
+        self.runtime = runtime
+        self.config = config
+        self.traffic = Traffic()
+        self.connections: dict[Connection, None] = {}
+        self.routes: dict[tuple[int, int], Route] = {}
+        # Past this time our metadata may be stale, so a client that calls is hung up on.
+        self.lease_until = float("-inf")
+        self._handlers: dict[type[Message], Callable[[Call, Any], None]] = {
+            ApiVersionsRequest: self._api_versions
+        }
+        self._complained_at = float("-inf")
+
+    def add(self, handlers: Handlers) -> None:
+        self._handlers.update(handlers)
+
+    def connect(self, stream: Stream, host: str) -> Connection:
+        connection = Connection(self, stream, host)
+        self.connections[connection] = None
+        return connection
+
+    def route(self, key: int, version: int) -> Route:
+        api = API_BY_KEY.get(key)
+        if api is None or api.request not in self._handlers:
+            raise MalformedError(f"API key {key} is not supported")
+        if api.min_version <= version <= api.max_version:
+            route = Route(api, version, decoder(api.request, version), self._handlers[api.request])
+            self.routes[key, version] = route
+            return route
+        if api.request is ApiVersionsRequest:
+            return Route(api, 0, lambda _frame, _position: None, self._api_versions)
+        raise MalformedError(f"{api.name} version {version} is not supported")
+
+    def refuse(self, connection: Connection, reason: str) -> None:
+        self.traffic.errors[ErrorCode.INVALID_REQUEST] += 1
+        self.complain(f"closing a connection from {connection.host}: {reason}")
+        connection.stream.close()
+
+    def complain(self, problem: str) -> None:
+        """Log what a client can cause, without letting it flood the log."""
+        now = self.runtime.now()
+        if now - self._complained_at >= COMPLAINT_SECONDS:
+            self._complained_at = now
+            logger.warning("%s", problem)
+
+    def close_idle(self) -> None:
+        if self.config.connections_max_idle_ms > 0:
+            moment = self.runtime.now() - self.config.connections_max_idle_ms / 1000
+            for connection in [c for c in self.connections if c.is_idle_since(moment)]:
+                connection.stream.close()
+
+    def close(self) -> None:
+        self.lease_until = float("-inf")
+        for connection in list(self.connections):
+            connection.stream.close()
+
+    def calls_by_api(self) -> dict[str, int]:
+        calls: Counter[str] = Counter()
+        for route in self.routes.values():
+            calls[route.api.name] += route.calls
+        return dict(calls)
+
+    def _api_versions(self, call: Call, request: ApiVersionsRequest | None) -> None:
+        """With no request, the client's version was too new: it gets our range in version 0."""
+        apis = [
+            API_BY_REQUEST[kind] for kind in (self._handlers if request else [ApiVersionsRequest])
+        ]
+        versions = [
+            ApiVersion(api_key=api.key, min_version=api.min_version, max_version=api.max_version)
+            for api in sorted(apis, key=lambda api: api.key)
+        ]
+        error = ErrorCode.NONE if request else ErrorCode.UNSUPPORTED_VERSION
+        call.reply(ApiVersionsResponse(error_code=error, api_keys=versions))

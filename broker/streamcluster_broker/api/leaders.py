@@ -1,0 +1,43 @@
+"""Finding a request's partition among those that this shard leads, or pointing to who does."""
+
+from streamcluster_broker.metadata.state import NO_NODE, broker_of, shard_of
+from streamcluster_broker.replication.leader import Leader
+from streamcluster_broker.replication.manager import NO_LEADERS, ReplicaManager
+from streamcluster_wire.errors import ErrorCode
+from streamcluster_wire.messages.produce import LeaderIdAndEpoch, NodeEndpoint
+
+_REDIRECTS = (ErrorCode.NOT_LEADER_OR_FOLLOWER, ErrorCode.FENCED_LEADER_EPOCH)
+_NO_HINT = LeaderIdAndEpoch()
+
+
+def find_leader(
+    replicas: ReplicaManager, topic_key: str | bytes, index: int, client_epoch: int
+) -> Leader | ErrorCode:
+    leader = replicas.leaders.get(topic_key, NO_LEADERS).get(index)
+    if leader is None:
+        return replicas.why_not_leader(topic_key, index)
+    if client_epoch < 0 or client_epoch == leader.epoch:
+        return leader
+    if client_epoch < leader.epoch:
+        return ErrorCode.FENCED_LEADER_EPOCH
+    return ErrorCode.UNKNOWN_LEADER_EPOCH
+
+
+def leader_hint(
+    replicas: ReplicaManager,
+    topic_key: str | bytes,
+    index: int,
+    error: int,
+    endpoints: list[NodeEndpoint],
+) -> LeaderIdAndEpoch:
+    """Saves the client a Metadata request (KIP-951). Adds the leader's address to `endpoints`."""
+    topic = replicas.find_topic(topic_key)
+    if error not in _REDIRECTS or topic is None or topic.partitions[index].leader == NO_NODE:
+        return _NO_HINT
+    partition = topic.partitions[index]
+    node = partition.leader
+    if all(endpoint.node_id != node for endpoint in endpoints):
+        broker = replicas.state.brokers[broker_of(node)]
+        port = broker.port + shard_of(node)
+        endpoints.append(NodeEndpoint(node_id=node, host=broker.host, port=port, rack=broker.rack))
+    return LeaderIdAndEpoch(leader_id=node, leader_epoch=partition.leader_epoch)

@@ -1,0 +1,170 @@
+"""Produce: append each batch, and answer once it is as durable as the client asked."""
+
+from streamcluster_broker.api.call import Call, Handlers
+from streamcluster_broker.api.dispatch import Traffic
+from streamcluster_broker.api.leaders import leader_hint
+from streamcluster_broker.metadata.state import OFFSETS_TOPIC
+from streamcluster_broker.replication.leader import Leader
+from streamcluster_broker.replication.manager import NO_LEADERS, ReplicaManager
+from streamcluster_wire.errors import BatchError, ErrorCode
+from streamcluster_wire.messages.produce import (
+    PartitionProduceResponse,
+    ProduceRequest,
+    ProduceResponse,
+    TopicProduceResponse,
+)
+
+ACKS_ALL = -1
+FIRST_VERSION = 3
+
+
+class _Reply:
+    """A response that waits for some of its partitions."""
+
+    __slots__ = ("api", "call", "failed", "parts", "response", "waiting")
+
+    def __init__(self, api: "ProduceApi", call: Call, response: ProduceResponse) -> None:
+        self.api = api
+        self.call = call
+        self.response = response
+        self.parts: list[_Part] = []
+        self.failed = False
+        # One more than the unsettled parts, until all of them have been added.
+        self.waiting = 1
+
+    def part_done(self) -> None:
+        self.waiting -= 1
+        if not self.waiting:
+            self.parts.clear()
+            if self.failed:
+                self.api.note_errors(self.response)
+            self.call.reply(self.response)
+
+    def expire(self) -> None:
+        for part in list(self.parts):
+            part.settle(ErrorCode.REQUEST_TIMED_OUT)
+
+
+class _Part:
+    """Implements `Waiter` for one partition of a reply."""
+
+    __slots__ = ("_reply", "_result")
+
+    def __init__(self, reply: _Reply, result: PartitionProduceResponse) -> None:
+        self._reply: _Reply | None = reply
+        self._result = result
+        reply.waiting += 1
+        reply.parts.append(self)
+
+    def settle(self, error: int) -> None:
+        reply, self._reply = self._reply, None
+        if reply:
+            if error:
+                reply.failed = True
+                self._result.error_code, self._result.base_offset = error, -1
+            reply.part_done()
+
+    def flushed(self, error: Exception | None) -> None:
+        self.settle(ErrorCode.KAFKA_STORAGE_ERROR if error else ErrorCode.NONE)
+
+    def is_abandoned(self) -> bool:
+        return self._reply is None
+
+
+class ProduceApi:
+    def __init__(self, replicas: ReplicaManager, traffic: Traffic) -> None:
+        self._replicas = replicas
+        self._traffic = traffic
+
+    def handlers(self) -> Handlers:
+        return {ProduceRequest: self._produce}
+
+    def note_errors(self, response: ProduceResponse) -> None:
+        for topic in response.responses:
+            for result in topic.partition_responses:
+                if error := result.error_code:
+                    self._traffic.errors[error] += 1
+                    key, endpoints = topic.name or topic.topic_id, response.node_endpoints
+                    hint = leader_hint(self._replicas, key, result.index, error, endpoints)
+                    result.current_leader = hint
+
+    def _produce(self, call: Call, request: ProduceRequest) -> None:
+        acks = request.acks
+        response = ProduceResponse()
+        reply = _Reply(self, call, response)
+        is_valid = -1 <= acks <= 1 and call.version >= FIRST_VERSION
+        for topic in request.topic_data:
+            key = topic.name or topic.topic_id
+            leaders = self._replicas.leaders.get(key, NO_LEADERS) if is_valid else NO_LEADERS
+            results = []
+            for data in topic.partition_data:
+                result = PartitionProduceResponse(index=data.index, base_offset=-1)
+                results.append(result)
+                leader = leaders.get(data.index)
+                try:
+                    if leader is None:
+                        result.error_code = self._why_refused(call, acks, key, data.index)
+                        reply.failed = True
+                    else:
+                        self._append(leader, data.records, acks, reply, result)
+                except BatchError as error:
+                    result.error_code, result.error_message = error.code, error.message or None
+                    reply.failed = True
+            response.responses.append(
+                TopicProduceResponse(
+                    name=topic.name, topic_id=topic.topic_id, partition_responses=results
+                )
+            )
+        if acks:
+            if reply.waiting > 1:
+                call.expire_in(request.timeout_ms / 1000, reply.expire)
+            reply.part_done()
+        elif reply.failed:
+            # With no reply, a closed connection is the only way to make the client look again.
+            self.note_errors(response)
+            call.hang_up()
+        else:
+            call.skip_reply()
+
+    def _append(
+        self,
+        leader: Leader,
+        batch: memoryview | None,
+        acks: int,
+        reply: _Reply,
+        result: PartitionProduceResponse,
+    ) -> None:
+        config = leader.config
+        if leader.topic == OFFSETS_TOPIC:
+            raise BatchError(ErrorCode.INVALID_TOPIC_EXCEPTION, "the topic is internal")
+        if not leader.accepts_writes:
+            raise BatchError(ErrorCode.NOT_LEADER_OR_FOLLOWER, "")
+        if batch is None:
+            raise BatchError(ErrorCode.INVALID_RECORD, "a partition has no record batch")
+        if len(batch) > config.max_message_bytes:
+            raise BatchError(
+                ErrorCode.MESSAGE_TOO_LARGE,
+                f"the batch has {len(batch)} bytes, and max.message.bytes is "
+                f"{config.max_message_bytes}",
+            )
+        if acks == ACKS_ALL and not leader.has_min_isr:
+            raise BatchError(
+                ErrorCode.NOT_ENOUGH_REPLICAS, "fewer replicas are in sync than min.insync.replicas"
+            )
+        base, info = leader.append(batch)
+        self._traffic.records_in += info.record_count
+        result.base_offset = base
+        result.log_start_offset = leader.log.start_offset
+        if config.log_append_time:
+            result.log_append_time_ms = info.max_timestamp
+        if acks == ACKS_ALL:
+            leader.await_commit(base + info.offset_span, _Part(reply, result))
+        elif acks and config.flush_each_write:
+            leader.log.sync(_Part(reply, result).flushed)
+
+    def _why_refused(self, call: Call, acks: int, topic_key: str | bytes, index: int) -> ErrorCode:
+        if call.version < FIRST_VERSION:
+            return ErrorCode.UNSUPPORTED_VERSION
+        if not -1 <= acks <= 1:
+            return ErrorCode.INVALID_REQUIRED_ACKS
+        return self._replicas.why_not_leader(topic_key, index)

@@ -1,0 +1,1 @@
+"""Liveness, elections and the register: one instance a broker, free of I/O."""

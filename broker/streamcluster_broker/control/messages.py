@@ -1,0 +1,105 @@
+"""What brokers say to each other, and what a broker's agent and shards say to each other."""
+
+from msgspec import Struct
+
+from streamcluster_broker.metadata.draft import Outcome
+from streamcluster_broker.metadata.partition_changes import AlterIsr, TransferLeader
+from streamcluster_broker.metadata.state import ClusterState
+from streamcluster_broker.metadata.topic_changes import TopicChange
+from streamcluster_broker.observe.metrics import ShardStats
+
+
+class _Message(Struct, frozen=True, tag=True):
+    pass
+
+
+class LogEnd(Struct, frozen=True, array_like=True):
+    """How far a replica of a leaderless partition reaches."""
+
+    topic_id: bytes
+    index: int
+    # It stays true for as long as the partition is at this leader epoch.
+    leader_epoch: int
+    last_epoch: int
+    end_offset: int
+
+
+class Heartbeat(_Message, frozen=True):
+    cluster_id: str
+    # 0 until the sender has registered.
+    incarnation: int
+    revision: int
+    # The sender's clock, and the last such stamp that it had from the receiver.
+    stamp: float
+    echo: float | None
+    hears_majority: bool
+    lost: tuple[int, ...]
+    log_ends: tuple[LogEnd, ...]
+
+
+class Revision(_Message, frozen=True):
+    """A committed value of the register."""
+
+    value: bytes
+
+
+PeerMessage = Heartbeat | Revision
+
+
+class StepDown(_Message, frozen=True):
+    """This state is committed but not yet on our disk: give up what it takes away."""
+
+    state: ClusterState
+
+
+class Apply(_Message, frozen=True):
+    state: ClusterState
+
+
+class Lease(_Message, frozen=True):
+    """Serve clients until this time."""
+
+    until: float
+
+
+class Answer(_Message, frozen=True):
+    proposal: int
+    outcome: Outcome
+
+
+class Drain(_Message, frozen=True):
+    """Take no more writes, and say when the followers have all that was taken."""
+
+
+class Stop(_Message, frozen=True):
+    pass
+
+
+ToShard = StepDown | Apply | Lease | Answer | Drain | Stop
+
+ShardChange = TopicChange | AlterIsr | TransferLeader
+
+
+class Propose(_Message, frozen=True):
+    proposal: int
+    change: ShardChange
+
+
+class Report(_Message, frozen=True):
+    """A shard's sign of life."""
+
+    revision: int
+    unopened_logs: int
+    log_ends: tuple[LogEnd, ...]
+    stats: ShardStats
+
+
+class Drained(_Message, frozen=True):
+    pass
+
+
+class Stopped(_Message, frozen=True):
+    flushed: bool
+
+
+FromShard = Propose | Report | Drained | Stopped

@@ -1,0 +1,218 @@
+"""A `Stream` on a non-blocking socket.
+
+It drives the socket itself, since the loop's transports cannot use `sendfile`.
+"""
+
+import asyncio
+import logging
+import os
+import socket
+from collections import deque
+from contextlib import suppress
+
+from streamcluster_broker.net.stream import Session
+from streamcluster_broker.runtime import Runtime
+from streamcluster_broker.storage.files import FileSlice
+
+logger = logging.getLogger(__name__)
+
+SMALLEST_BUFFER = 4096
+# A busy connection's buffer grows to this; only a larger frame makes it grow further.
+BUSY_BUFFER = 1 << 20
+_MORE: int = getattr(socket, "MSG_MORE", 0)
+
+
+class Channel:
+    def __init__(self, runtime: Runtime, connection: socket.socket) -> None:
+        connection.setblocking(False)
+        if connection.family != socket.AF_UNIX:
+            with suppress(OSError):  # the other end may be gone already
+                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._runtime = runtime
+        self._loop = asyncio.get_running_loop()
+        self._socket = connection
+        self._fd = connection.fileno()
+        self._session: Session
+        self._open = True
+        self._closed = asyncio.Event()
+
+        # Unread input is _input[_start:_end].
+        self._input = memoryview(bytearray(SMALLEST_BUFFER))
+        self._start = self._end = 0
+        self._reading = False
+        self._had_input = False
+
+        # Output is _parts, less _sent bytes of the first, and then _tail.
+        self._parts: deque[bytearray | FileSlice] = deque()
+        self._sent = 0
+        self._tail = bytearray()
+        self._flush_due = False
+        self._writing = False
+        self.backlog = 0
+
+    def attach(self, session: Session) -> None:
+        self._session = session
+        self._set_reading(True)
+
+    def write(self, data: bytes | bytearray | memoryview) -> None:
+        self._tail += data
+        self.backlog += len(data)
+        if not self._flush_due:
+            self._flush_due = True
+            self._runtime.call_soon(self._flush)
+
+    def write_file(self, part: FileSlice) -> None:
+        if not self._open:
+            part.release()
+            return
+        if self._tail:
+            self._parts.append(self._tail)
+            self._tail = bytearray()
+        self._parts.append(part)
+        self.backlog += len(part)
+        self.write(b"")
+
+    def resume(self) -> None:
+        if self._start != self._end:
+            self._runtime.call_soon(self._offer_again)
+
+    def close(self) -> None:
+        if self._open:
+            try:
+                self._send()
+            except OSError as error:
+                logger.debug("last write failed: %s", error)
+            self._abort()
+
+    @property
+    def is_open(self) -> bool:
+        return self._open
+
+    async def wait_closed(self) -> None:
+        await self._closed.wait()
+
+    def shrink_if_idle(self) -> None:
+        if not self._had_input and not self._end and len(self._input) > SMALLEST_BUFFER:
+            self._resize(SMALLEST_BUFFER)
+        self._had_input = False
+
+    def _readable(self) -> None:
+        end = self._end
+        try:
+            count = self._socket.recv_into(self._input[end:] if end else self._input)
+        except BlockingIOError:
+            return
+        except OSError:
+            count = 0
+        if count:
+            self._had_input = True
+            self._end = end + count
+            self._offer()
+        else:
+            self._abort()
+
+    def _offer_again(self) -> None:
+        if self._open and self._start != self._end:
+            self._offer()
+
+    def _offer(self) -> None:
+        end = self._end
+        try:
+            start = self._session.received(self._input, self._start, end)
+        except Exception:
+            logger.exception("closing a connection after an internal error")
+            self._abort()
+            return
+        if start == end and end < len(self._input):
+            self._start = self._end = 0
+        elif self._open:
+            self._start = start
+            self._make_room()
+            return
+        if not self._reading:
+            self._set_reading(True)
+
+    def _make_room(self) -> None:
+        size, unread = len(self._input), self._end - self._start
+        if unread == size and self._session.is_stalled():
+            self._set_reading(False)
+            return
+        if unread == size or (self._end == size and size < BUSY_BUFFER):
+            self._resize(2 * size)
+        elif self._start and (not unread or 4 * self._end > 3 * size):
+            self._input[:unread] = self._input[self._start : self._end]
+            self._start, self._end = 0, unread
+        self._set_reading(True)
+
+    def _resize(self, size: int) -> None:
+        unread = self._input[self._start : self._end]
+        self._input = memoryview(bytearray(size))
+        self._input[: len(unread)] = unread
+        self._start, self._end = 0, len(unread)
+
+    def _set_reading(self, reading: bool) -> None:
+        if self._open and reading != self._reading:
+            self._reading = reading
+            if reading:
+                self._loop.add_reader(self._fd, self._readable)
+            else:
+                self._loop.remove_reader(self._fd)
+
+    def _flush(self) -> None:
+        if not self._open:
+            return
+        try:
+            self._send()
+        except BlockingIOError:
+            pass
+        except OSError:
+            self._abort()
+            return
+        if self.backlog:
+            if not self._writing:
+                self._writing = True
+                self._loop.add_writer(self._fd, self._flush)
+            return
+        if self._writing:
+            self._writing = False
+            self._loop.remove_writer(self._fd)
+        self._flush_due = False
+        self._session.drained()
+
+    def _send(self) -> None:
+        parts = self._parts
+        while parts:
+            part, sent = parts[0], self._sent
+            if isinstance(part, bytearray):
+                count = self._socket.send(memoryview(part)[sent:] if sent else part, _MORE)
+            else:
+                count = os.sendfile(self._fd, part.fd, part.position + sent, len(part) - sent)
+                if not count:
+                    raise OSError("the log was truncated while it was being sent")
+            self.backlog -= count
+            if sent + count < len(part):
+                self._sent += count
+                return
+            self._sent = 0
+            parts.popleft()
+            if not isinstance(part, bytearray):
+                part.release()
+        if self._tail:
+            count = self._socket.send(self._tail)
+            self.backlog -= count
+            del self._tail[:count]
+
+    def _abort(self) -> None:
+        if not self._open:
+            return
+        self._set_reading(False)
+        self._open = False
+        if self._writing:
+            self._loop.remove_writer(self._fd)
+        self._socket.close()
+        for part in self._parts:
+            if not isinstance(part, bytearray):
+                part.release()
+        self._parts.clear()
+        self._closed.set()
+        self._session.closed()

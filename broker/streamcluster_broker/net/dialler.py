@@ -1,0 +1,62 @@
+"""Keeps a connection open to each of a changing set of peers."""
+
+import asyncio
+import logging
+import socket
+from collections.abc import Callable, Collection
+from typing import NamedTuple
+
+from streamcluster_broker.net.channel import Channel
+from streamcluster_broker.net.handshake import Hello, dial
+
+logger = logging.getLogger(__name__)
+
+FIRST_PAUSE_SECONDS = 0.01
+LONGEST_PAUSE_SECONDS = 0.25
+
+
+class Target(NamedTuple):
+    host: str
+    port: int
+    hello: Hello
+    # A new incarnation gets a new connection, even at the old address.
+    incarnation: int
+
+
+class Dialler:
+    def __init__(
+        self,
+        key: bytes,
+        on_connected: Callable[[Hello, socket.socket], Channel],
+        on_refused: Callable[[int], None] | None = None,
+    ) -> None:
+        self._key = key
+        self._on_connected = on_connected
+        self._on_refused = on_refused
+        self._tasks: dict[Target, asyncio.Task[None]] = {}
+
+    def keep(self, targets: Collection[Target]) -> None:
+        for target in [target for target in self._tasks if target not in targets]:
+            self._tasks.pop(target).cancel()
+        for target in targets:
+            if target not in self._tasks:
+                self._tasks[target] = asyncio.create_task(self._stay_connected(target))
+
+    async def _stay_connected(self, target: Target) -> None:
+        pause = FIRST_PAUSE_SECONDS
+        while True:
+            try:
+                connection = await dial(target.host, target.port, self._key, target.hello)
+            except OSError as error:
+                logger.debug("cannot reach node %d: %r", target.hello.target, error)
+                if isinstance(error, ConnectionRefusedError) and self._on_refused:
+                    self._on_refused(target.hello.target)
+                pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
+            else:
+                pause = FIRST_PAUSE_SECONDS
+                channel = self._on_connected(target.hello, connection)
+                try:
+                    await channel.wait_closed()
+                finally:
+                    channel.close()
+            await asyncio.sleep(pause)

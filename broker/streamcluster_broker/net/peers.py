@@ -1,0 +1,179 @@
+"""A broker's connections to other brokers.
+
+Heartbeats have connections of their own, so that they never queue behind records. Each broker dials
+every other and only sends, so one that returns at a new address can tell the others so. Two shards
+share one connection for replication, which the lower node id dials.
+"""
+
+import asyncio
+import logging
+import socket
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Protocol
+
+from streamcluster_broker.config.file import split_address
+from streamcluster_broker.control.messages import PeerMessage
+from streamcluster_broker.metadata.state import ClusterState, broker_of, shard_of
+from streamcluster_broker.net.channel import Channel
+from streamcluster_broker.net.dialler import Dialler, Target
+from streamcluster_broker.net.frames import MessageSession
+from streamcluster_broker.net.handshake import HandshakeError, Hello, accept
+from streamcluster_broker.replication.manager import ReplicaManager
+from streamcluster_broker.runtime import Runtime
+
+logger = logging.getLogger(__name__)
+
+MAX_HANDSHAKES = 256
+
+
+class ControlEvents(Protocol):
+    def from_peer(self, sender: int, message: PeerMessage) -> None: ...
+
+    def peer_connected(self, broker: int) -> None: ...
+
+    def peer_refused(self, broker: int) -> None: ...
+
+
+class ControlLinks:
+    """Implements `PeerNetwork`."""
+
+    def __init__(self, runtime: Runtime, me: int, seeds: Sequence[str], key: bytes) -> None:
+        self._runtime = runtime
+        self._me = me
+        self._seeds = seeds
+        self._dialler = Dialler(key, self._dialled, lambda broker: self.events.peer_refused(broker))
+        self._outgoing: dict[int, MessageSession] = {}
+        self._incoming: dict[int, Channel] = {}
+        self.events: ControlEvents
+
+    def track(self, state: ClusterState) -> None:
+        targets = {}
+        for seed, address in enumerate(self._seeds):
+            targets[seed] = Target(*split_address(address), Hello(self._me, seed), 0)
+        for broker in state.brokers.values():
+            hello = Hello(self._me, broker.id)
+            targets[broker.id] = Target(
+                broker.peer_host, broker.peer_port, hello, broker.incarnation
+            )
+        targets.pop(self._me, None)
+        self._dialler.keep(targets.values())
+
+    def connected(self) -> list[int]:
+        return list(self._outgoing)
+
+    def send(self, broker: int, message: PeerMessage) -> None:
+        if session := self._outgoing.get(broker):
+            session.send(message)
+
+    def is_wanted(self, hello: Hello) -> bool:
+        return hello.target == self._me
+
+    def accepted(self, hello: Hello, connection: socket.socket) -> None:
+        if old := self._incoming.get(hello.source):
+            old.close()
+        channel = self._incoming[hello.source] = Channel(self._runtime, connection)
+        deliver = partial(self.events.from_peer, hello.source)
+        channel.attach(MessageSession(channel, PeerMessage, deliver, lambda: None))
+
+    def _dialled(self, hello: Hello, connection: socket.socket) -> Channel:
+        def forget() -> None:
+            if self._outgoing.get(hello.target) is session:
+                del self._outgoing[hello.target]
+
+        channel = Channel(self._runtime, connection)
+        session = MessageSession(channel, PeerMessage, lambda _: None, forget)
+        self._outgoing[hello.target] = session
+        channel.attach(session)
+        self.events.peer_connected(hello.target)
+        return channel
+
+
+class DataLinks:
+    def __init__(self, runtime: Runtime, replicas: ReplicaManager, key: bytes) -> None:
+        self._runtime = runtime
+        self._replicas = replicas
+        self._dialler = Dialler(key, self._dialled)
+
+    def track(self, state: ClusterState) -> None:
+        me = self._replicas.node_id
+        mine = state.brokers[broker_of(me)]
+        self._dialler.keep(
+            [
+                Target(
+                    broker.peer_host,
+                    broker.peer_port + shard_of(node),
+                    Hello(me, node, state.cluster_id, mine.incarnation, broker.incarnation),
+                    broker.incarnation,
+                )
+                for broker in state.brokers.values()
+                for node in broker.nodes()
+                if node > me and broker.id != mine.id and not broker.retired
+            ]
+        )
+
+    def is_wanted(self, hello: Hello) -> bool:
+        replicas = self._replicas
+        return (
+            (hello.target, hello.cluster_id) == (replicas.node_id, replicas.state.cluster_id)
+            and replicas.is_current(hello.source, hello.source_incarnation)
+            and replicas.is_current(hello.target, hello.target_incarnation)
+        )
+
+    def accepted(self, hello: Hello, connection: socket.socket) -> None:
+        self._link(connection, hello.source, hello.source_incarnation)
+
+    def _dialled(self, hello: Hello, connection: socket.socket) -> Channel:
+        return self._link(connection, hello.target, hello.target_incarnation)
+
+    def _link(self, connection: socket.socket, node: int, incarnation: int) -> Channel:
+        channel = Channel(self._runtime, connection)
+        channel.attach(self._replicas.add_link(channel, node, incarnation))
+        # The metadata may have moved on during the handshake.
+        if not self._replicas.is_current(node, incarnation):
+            channel.close()
+        return channel
+
+
+class PeerPort:
+    """Admits holders of the cluster's key. Only the first shard has control links."""
+
+    def __init__(
+        self,
+        key: bytes,
+        data: DataLinks,
+        control: ControlLinks | None,
+        complain: Callable[[str], None],
+    ) -> None:
+        self._key = key
+        self._data = data
+        self._control = control
+        self._complain = complain
+        self._handshakes: dict[asyncio.Task[None], None] = {}
+
+    def admit(self, connection: socket.socket, host: str) -> None:
+        # The oldest gives way, so that idle strangers cannot keep a real peer out.
+        if len(self._handshakes) >= MAX_HANDSHAKES:
+            oldest = next(iter(self._handshakes))
+            del self._handshakes[oldest]
+            oldest.cancel()
+        task = asyncio.create_task(self._shake_hands(connection, host))
+        self._handshakes[task] = None
+        task.add_done_callback(lambda _: self._handshakes.pop(task, None))
+
+    def _links_for(self, hello: Hello) -> DataLinks | ControlLinks:
+        return self._control if self._control and not hello.cluster_id else self._data
+
+    async def _shake_hands(self, connection: socket.socket, host: str) -> None:
+        hello = None
+        try:
+            hello = await accept(connection, self._key, lambda h: self._links_for(h).is_wanted(h))
+        except HandshakeError as error:
+            self._complain(f"refusing {host} on the peer port: {error}")
+        except OSError as error:
+            logger.debug("a handshake with %s failed: %r", host, error)
+        finally:
+            if hello is None:
+                connection.close()
+        if hello:
+            self._links_for(hello).accepted(hello, connection)

@@ -1,0 +1,39 @@
+"""A byte stream between a socket and the logic that speaks on it. Neither side blocks."""
+
+from typing import Protocol
+
+from streamcluster_broker.storage.files import FileSlice
+
+
+class Stream(Protocol):
+    """The socket's side. What is written goes out together at the end of the loop's turn."""
+
+    # Bytes written that the socket has not yet taken.
+    backlog: int
+
+    def write(self, data: bytes | bytearray | memoryview) -> None:
+        """Copies `data`."""
+
+    def write_file(self, part: FileSlice) -> None:
+        """Sends `part` without copying it, and releases it."""
+
+    def resume(self) -> None:
+        """Offer the session again whatever it left unread."""
+
+    def close(self) -> None:
+        """Send what the socket takes at once, and drop the rest."""
+
+
+class Session(Protocol):
+    """The logic's side."""
+
+    def received(self, buffer: memoryview, start: int, end: int) -> int:
+        """Handle whole frames and return where the unread bytes start. Keep no view of `buffer`."""
+
+    def is_stalled(self) -> bool:
+        """The session wants no more input until it calls `resume`."""
+
+    def drained(self) -> None:
+        """The backlog has fallen to zero."""
+
+    def closed(self) -> None: ...

@@ -1,0 +1,112 @@
+"""Gives a shard its sockets, its disk and its clock."""
+
+import os
+import socket
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from streamcluster_broker.config.broker import BrokerConfig
+from streamcluster_broker.control.messages import FromShard, Report
+from streamcluster_broker.metadata.state import ClusterState, node_id
+from streamcluster_broker.net.channel import Channel
+from streamcluster_broker.net.listener import Listener
+from streamcluster_broker.net.peers import ControlLinks, DataLinks, PeerPort
+from streamcluster_broker.process.lifetime import leave
+from streamcluster_broker.runtime import Runtime
+from streamcluster_broker.settings import BrokerSettings
+from streamcluster_broker.shard import Shard
+from streamcluster_broker.storage.files import OsFileSystem
+from streamcluster_broker.storage.folder import DataFolder
+from streamcluster_broker.storage.log import Log
+from streamcluster_broker.storage.manager import LogManager
+
+SHRINK_SECONDS = 2.0
+# Descriptors kept for peers, the store and the like. Logs get a third of the rest.
+RESERVED_FILES = 128
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What every shard of a broker starts from."""
+
+    settings: BrokerSettings
+    config: BrokerConfig
+    key: bytes
+    files: OsFileSystem
+    folder: DataFolder
+    open_file_limit: int
+
+
+@dataclass(frozen=True)
+class ShardSockets:
+    clients: socket.socket
+    peers: socket.socket
+
+    def close(self) -> None:
+        self.clients.close()
+        self.peers.close()
+
+
+class ShardHost:
+    def __init__(
+        self,
+        runtime: Runtime,
+        plan: Plan,
+        number: int,
+        sockets: ShardSockets,
+        to_agent: Callable[[FromShard], None],
+        control: ControlLinks | None = None,
+    ) -> None:
+        config = plan.config
+        spare_files = max(plan.open_file_limit - RESERVED_FILES, 48)
+        self._runtime = runtime
+        self._to_agent = to_agent
+        self._max_connections = min(config.max_connections, spare_files * 2 // 3)
+        self._channels: list[Channel] = []
+        logs = LogManager(
+            plan.files,
+            runtime,
+            plan.folder.logs_path,
+            max_open_files=spare_files // 3,
+            paced_writeback=config.log_paced_writeback,
+            retention_check_interval=config.log_retention_check_interval_ms / 1000,
+            on_failure=_log_failed,
+        )
+        node = node_id(plan.settings.broker_id, number)
+        self.shard = Shard(runtime, config, node, logs, self._report, self._track, leave)
+        self._links = DataLinks(runtime, self.shard.replicas, plan.key)
+        peer_port = PeerPort(plan.key, self._links, control, self.shard.dispatcher.complain)
+        Listener(sockets.peers, peer_port.admit)
+        Listener(sockets.clients, self._admit_client)
+        self._shrink_buffers()
+
+    def _report(self, message: FromShard) -> None:
+        if isinstance(message, Report):
+            message = replace(message, stats=replace(message.stats, pid=os.getpid()))
+        self._to_agent(message)
+
+    def _track(self, state: ClusterState) -> None:
+        self._links.track(state)
+
+    def _admit_client(self, connection: socket.socket, host: str) -> None:
+        dispatcher = self.shard.dispatcher
+        if len(dispatcher.connections) >= self._max_connections:
+            dispatcher.complain(f"refusing {host}: {self._max_connections} connections are open")
+            connection.close()
+            return
+        channel = Channel(self._runtime, connection)
+        channel.attach(dispatcher.connect(channel, host))
+        self._channels.append(channel)
+
+    def _shrink_buffers(self) -> None:
+        self._runtime.call_later(SHRINK_SECONDS, self._shrink_buffers)
+        self._channels = [channel for channel in self._channels if channel.is_open]
+        for channel in self._channels:
+            channel.shrink_if_idle()
+
+
+def _log_failed(_log: Log, error: Exception) -> None:
+    """After a failed flush the page cache no longer says what the disk holds."""
+    leave(f"a log cannot be flushed: {error}")

@@ -1,0 +1,111 @@
+"""A leader's view of one follower: what it has, and what it is sent next."""
+
+from __future__ import annotations
+
+import logging
+from typing import TYPE_CHECKING
+
+from streamcluster_broker.replication.protocol import BATCHES, HEADER, LOG_START, UNBOUND
+
+if TYPE_CHECKING:
+    from streamcluster_broker.replication.leader import Leader
+    from streamcluster_broker.replication.link import Link
+
+logger = logging.getLogger(__name__)
+
+CATCH_UP_BYTES = 512 * 1024
+UNKNOWN = -1
+
+
+class Feed:
+    def __init__(self, leader: Leader, node: int, now: float) -> None:
+        self._leader = leader
+        self.node = node
+        self.link: Link | None = None
+        self.next_offset = UNKNOWN
+        self.acknowledged = UNKNOWN
+        self.sent_watermark = UNKNOWN
+        self._sent_start = UNKNOWN
+        # The leader's high watermark waits for this follower.
+        self.gates = False
+        self._warming = False
+        # The follower holds all that the leader had at this time.
+        self.caught_up_at = now
+        self._goal = leader.log.end_offset
+        self._goal_at = now
+
+    def bind(self, link: Link, offset: int) -> None:
+        self.unbind()
+        self.link = link
+        self.next_offset = offset
+        link.feeds[self._leader.stream] = self
+        link.catch_up(self)
+
+    def unbind(self) -> None:
+        if self.link:
+            del self.link.feeds[self._leader.stream]
+        self.link = None
+        self.next_offset = self.acknowledged = self.sent_watermark = self._sent_start = UNKNOWN
+
+    def acknowledge(self, offset: int) -> None:
+        self.acknowledged = offset
+        if self.gates:
+            self._leader.advance()
+        else:
+            self._leader.consider_adding(self)
+
+    def send_from_log(self) -> bool:
+        """Send the next run of batches, and say whether more could follow at once."""
+        leader, link = self._leader, self.link
+        log = leader.log
+        if link is None or self._warming or self.next_offset >= log.end_offset:
+            return False
+        if self.next_offset < log.start_offset:
+            link.send(UNBOUND, leader.stream, 0)
+            self.unbind()
+            return False
+        try:
+            found = log.read(self.next_offset, log.end_offset, CATCH_UP_BYTES)
+        except OSError as error:
+            self._warmed(error)
+            return False
+        if found is None:
+            self._warming = True
+            log.warm(self.next_offset, CATCH_UP_BYTES, self._warmed)
+            return False
+        data, self.next_offset = found
+        self.sent_watermark = log.high_watermark
+        link.stream.write(HEADER.pack(len(data), BATCHES, leader.stream, log.high_watermark))
+        if isinstance(data, bytes):
+            link.stream.write(data)
+        else:
+            link.stream.write_file(data)
+        return len(data) > 0 and self.next_offset < log.end_offset
+
+    def tick(self, now: float) -> None:
+        log, link = self._leader.log, self.link
+        if link is None:
+            return
+        if self.acknowledged >= self._goal:
+            self.caught_up_at = now if self.acknowledged >= log.end_offset else self._goal_at
+            self._goal, self._goal_at = log.end_offset, now
+        # These need not be prompt, so they get no frame of their own on the hot path.
+        if self.sent_watermark != log.high_watermark:
+            self.sent_watermark = log.high_watermark
+            link.send(BATCHES, self._leader.stream, log.high_watermark)
+        if self._sent_start != log.start_offset:
+            self._sent_start = log.start_offset
+            link.send(LOG_START, self._leader.stream, log.start_offset)
+        if self.next_offset < log.end_offset:
+            link.catch_up(self)
+
+    def restart_clock(self, now: float) -> None:
+        self.caught_up_at = self._goal_at = now
+        self._goal = self._leader.log.end_offset
+
+    def _warmed(self, error: Exception | None) -> None:
+        self._warming = False
+        if self.link and error:
+            logger.error("cannot read for a follower: %s", error, extra=self._leader.fields)
+        elif self.link:
+            self.link.catch_up(self)

@@ -1,0 +1,100 @@
+"""One partition, for one leader epoch in which this shard follows it.
+
+The log is cut only where the leader's epochs show that the two differ, never at the high watermark,
+which may be behind what is committed.
+"""
+
+from __future__ import annotations
+
+import logging
+from functools import partial
+from typing import TYPE_CHECKING
+
+from streamcluster_broker.replication.protocol import ACK, Bound, Diverged, Follow, Reply
+from streamcluster_wire.errors import BatchError
+
+if TYPE_CHECKING:
+    from streamcluster_broker.replication.link import Link
+    from streamcluster_broker.replication.replica import Replica
+    from streamcluster_broker.storage.log import Log
+
+logger = logging.getLogger(__name__)
+
+RETRY_SECONDS = 1.0
+
+
+class Follower:
+    def __init__(self, replica: Replica, log: Log) -> None:
+        self._replica = replica
+        self._host = replica.host
+        self._log = log
+        self._link: Link | None = None
+        self._stream = 0
+        self._attempt = 0
+        self._active = True
+        self.epoch = replica.partition.leader_epoch
+        self.leader = replica.partition.leader
+
+    def follow(self) -> None:
+        """Ask the leader for a stream. With no link to it, the link's arrival calls this again."""
+        self.unbind()
+        replica, log = self._replica, self._log
+        link = self._host.links.get(self.leader)
+        if link and self._active:
+            self._attempt = self._host.next_number()
+            key = (replica.topic.id, replica.index, self._attempt)
+            revision = self._host.state.revision
+            link.send_control(Follow(*key, revision, self.epoch, log.last_epoch, log.end_offset))
+
+    def answered(self, link: Link, reply: Reply) -> None:
+        if reply.attempt != self._attempt:
+            return
+        log = self._log
+        if isinstance(reply, Bound):
+            self._link, self._stream = link, reply.stream
+            link.followers[reply.stream] = self
+            self._acknowledge()
+        elif isinstance(reply, Diverged):
+            offset = min(reply.end_offset, log.end_of_epoch(reply.epoch)[1])
+            if offset >= log.start_offset:
+                self._replica.cut(offset, partial(log.truncate, offset))
+            else:
+                self._replica.cut(offset, partial(log.restart_at, offset))
+        else:
+            self._replica.cut(reply.start_offset, partial(log.restart_at, reply.start_offset))
+
+    def append(self, batches: memoryview, high_watermark: int) -> None:
+        log = self._log
+        if batches:
+            try:
+                log.append_replicated(batches)
+            except (OSError, BatchError) as error:
+                self._host.report_write_failure(error, self._replica.fields)
+                self.unbind()
+                self._host.runtime.call_later(RETRY_SECONDS, self.follow)
+                return
+            self._acknowledge()
+        if high_watermark > log.high_watermark:
+            log.high_watermark = min(high_watermark, log.end_offset)
+
+    def advance_start(self, offset: int) -> None:
+        self._log.advance_start(min(offset, self._log.high_watermark))
+
+    def unbind(self) -> None:
+        if self._link:
+            del self._link.followers[self._stream]
+        self._link, self._attempt = None, 0
+
+    def resign(self) -> None:
+        self._active = False
+        self.unbind()
+
+    def _acknowledge(self) -> None:
+        if self._replica.config.flush_each_write:
+            self._log.sync(self._synced)
+        elif self._link:
+            self._link.send(ACK, self._stream, self._log.end_offset)
+
+    def _synced(self, error: Exception | None) -> None:
+        if self._link and not error:
+            self._link.send(ACK, self._stream, self._log.flushed_offset)

@@ -1,0 +1,278 @@
+"""One partition, for one leader epoch in which this shard leads it.
+
+Safety: the high watermark passes a record only when the committed in-sync set holds it, and so
+does every follower whose addition has been proposed, since that swap may have happened unseen. It
+stands still while the committed set is below the minimum, which is what keeps eligible replicas
+whole. A follower counts only once its log is known to be a prefix of ours.
+"""
+
+from __future__ import annotations
+
+import logging
+from collections import deque
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Protocol
+
+from streamcluster_broker.metadata.partition_changes import AlterIsr, TransferLeader
+from streamcluster_broker.replication.feed import Feed
+from streamcluster_broker.replication.link import WINDOW, Link
+from streamcluster_broker.replication.protocol import (
+    BATCHES,
+    HEADER,
+    Bound,
+    Diverged,
+    Follow,
+    Restart,
+)
+from streamcluster_wire.batch import BatchInfo, stamp_append_time, validate_produced
+from streamcluster_wire.errors import BatchError, ErrorCode
+
+if TYPE_CHECKING:
+    from streamcluster_broker.metadata.draft import Outcome
+    from streamcluster_broker.replication.replica import Replica
+    from streamcluster_broker.storage.log import Log
+
+logger = logging.getLogger(__name__)
+
+# A larger batch goes to followers by sendfile, from the page cache.
+LARGEST_COPIED_BATCH = 32 * 1024
+# How long the preferred leader must have been in sync before it gets its partition back.
+PREFERRED_SETTLE_SECONDS = 2.0
+# The longest that writes are refused for a handover, and the pause before another is tried.
+HANDOVER_SECONDS = 0.5
+HANDOVER_RETRY_SECONDS = 10.0
+
+_pack_header = HEADER.pack
+
+
+class Waiter(Protocol):
+    def settle(self, error: int) -> None:
+        """The awaited records are committed (0), or this leader will never say that they are."""
+
+    def is_abandoned(self) -> bool: ...
+
+
+class CallbackWaiter:
+    def __init__(self, callback: Callable[[int], None]) -> None:
+        self._callback = callback
+
+    def settle(self, error: int) -> None:
+        self._callback(error)
+
+    def is_abandoned(self) -> bool:
+        return False
+
+
+class Leader:
+    def __init__(self, replica: Replica, log: Log, stream: int) -> None:
+        self._replica = replica
+        self._host = replica.host
+        self._max_decompressed = replica.host.config.max_decompressed_bytes
+        self.log = log
+        self.stream = stream
+        self.config = replica.config
+        self.topic = replica.topic.name
+        self.fields = replica.fields
+        self.epoch = replica.partition.leader_epoch
+        # An earlier leader may have shown clients a high watermark as high as this.
+        self.inherited_end = log.end_offset
+        self.active = True
+        self.accepts_writes = True
+        self.has_min_isr = False
+        # Called once when the high watermark next moves or this leader resigns.
+        self.watchers: dict[Callable[[], None], None] = {}
+
+        self._feeds: list[Feed] = []
+        self._gating: list[Feed] = []
+        self._waiters: deque[tuple[int, Waiter]] = deque()
+        self._proposal: AlterIsr | None = None
+        self._hand_back_at: float | None = None
+        self._resume_at: float | None = None
+        self.update()
+
+    def append(self, batch: memoryview) -> tuple[int, BatchInfo]:
+        """Check and store a client's batch; its base offset and header. Raises `BatchError`."""
+        log, config = self.log, self.config
+        info = validate_produced(batch, config.log.compact, self._max_decompressed)
+        if info.producer_id >= 0:
+            if info.is_transactional:
+                raise BatchError(ErrorCode.INVALID_TXN_STATE, "transactions are not supported")
+            first_copy = log.producers.check(info)
+            if first_copy >= 0:
+                return first_copy, info
+        if config.log_append_time:
+            info = stamp_append_time(batch, self._host.runtime.wall_ms())
+        try:
+            base = log.append(batch, info, self.epoch)
+        except OSError as error:
+            self._host.report_write_failure(error, self.fields)
+            raise BatchError(ErrorCode.KAFKA_STORAGE_ERROR, f"cannot write: {error}") from error
+
+        size, watermark = len(batch), log.high_watermark
+        header = _pack_header(size, BATCHES, self.stream, watermark)
+        for feed in self._feeds:
+            link = feed.link
+            if link is None:
+                continue
+            stream = link.stream
+            if feed.next_offset == base and size < LARGEST_COPIED_BATCH and stream.backlog < WINDOW:
+                stream.write(header)
+                stream.write(batch)
+                feed.next_offset = log.end_offset
+                feed.sent_watermark = watermark
+            else:
+                link.catch_up(feed)
+        if config.flush_each_write:
+            log.sync(self._synced)
+        elif not self._gating:
+            self.advance()
+        return base, info
+
+    def await_commit(self, offset: int, waiter: Waiter) -> None:
+        """Settle `waiter` once everything below `offset` is committed."""
+        if offset <= self.log.high_watermark:
+            waiter.settle(ErrorCode.NONE)
+        elif self.has_min_isr:
+            self._waiters.append((offset, waiter))
+        else:
+            waiter.settle(ErrorCode.NOT_ENOUGH_REPLICAS_AFTER_APPEND)
+
+    def advance(self) -> None:
+        log = self.log
+        watermark = log.flushed_offset if self.config.flush_each_write else log.end_offset
+        for feed in self._gating:
+            if feed.acknowledged < watermark:
+                watermark = feed.acknowledged
+        if watermark <= log.high_watermark or not self.has_min_isr:
+            return
+        log.high_watermark = watermark
+        waiters = self._waiters
+        while waiters and waiters[0][0] <= watermark:
+            waiters.popleft()[1].settle(0)
+        if self.watchers:
+            self._wake_watchers()
+
+    def follow(self, link: Link, request: Follow) -> None:
+        """Bind a follower whose log is a prefix of ours, or tell it where the two part."""
+        feed = next((feed for feed in self._feeds if feed.node == link.node), None)
+        if feed is None:
+            return
+        feed.unbind()
+        log, key = self.log, (request.topic_id, request.index, request.attempt)
+        epoch, epoch_end = log.end_of_epoch(request.last_epoch)
+        is_blank = request.last_epoch < 0 and (
+            log.start_offset <= request.end_offset <= log.end_offset
+        )
+        if not is_blank and (epoch < 0 or min(request.end_offset, epoch_end) < log.start_offset):
+            link.send_control(Restart(*key, log.start_offset))
+        elif not is_blank and (epoch != request.last_epoch or epoch_end < request.end_offset):
+            link.send_control(Diverged(*key, epoch, epoch_end))
+        else:
+            link.send_control(Bound(*key, self.stream))
+            feed.bind(link, request.end_offset)
+
+    def consider_adding(self, feed: Feed) -> None:
+        caught_up = feed.acknowledged >= max(self.log.high_watermark, self.inherited_end)
+        link = feed.link
+        if caught_up and link and not self._proposal and self._host.state.is_live(feed.node):
+            self._alter_isr(AlterIsr(*self._replica.change_key(), {feed.node: link.incarnation}))
+
+    def update(self) -> None:
+        """Take up a change to the partition or its topic within this epoch."""
+        replica, now = self._replica, self._host.runtime.now()
+        partition = replica.partition
+        self.config = replica.config
+        known = {feed.node: feed for feed in self._feeds}
+        followers = [node for node in partition.replicas if node != partition.leader]
+        self._feeds = [known.pop(n) if n in known else Feed(self, n, now) for n in followers]
+        for feed in known.values():
+            feed.unbind()
+        adding = self._proposal.add if self._proposal else {}
+        for feed in self._feeds:
+            gated, feed.gates = feed.gates, feed.node in partition.isr or feed.node in adding
+            if feed.gates and not gated:
+                feed.restart_clock(now)
+        self._gating = [feed for feed in self._feeds if feed.gates]
+        self.has_min_isr = len(partition.isr) >= replica.topic.required_isr(partition)
+        if not self.has_min_isr:
+            self._fail_waiters(ErrorCode.NOT_ENOUGH_REPLICAS_AFTER_APPEND)
+        if self.config.flush_each_write:
+            self.log.sync(self._synced)
+        self.advance()
+
+    def tick(self, now: float) -> None:
+        lagging_since = now - self._host.config.replica_lag_time_max_ms / 1000
+        lagging = []
+        for feed in self._feeds:
+            feed.tick(now)
+            if not feed.gates:
+                self.consider_adding(feed)
+            elif feed.caught_up_at < lagging_since:
+                lagging.append(feed.node)
+        if lagging and not self._proposal:
+            logger.warning("followers lag", extra={**self.fields, "followers": lagging})
+            self._alter_isr(AlterIsr(*self._replica.change_key(), remove=tuple(lagging)))
+        if self._waiters and self._waiters[0][1].is_abandoned():
+            self._waiters = deque(entry for entry in self._waiters if not entry[1].is_abandoned())
+        self._consider_handing_back(now)
+
+    def excuse_followers(self, now: float) -> None:
+        for feed in self._feeds:
+            feed.restart_clock(now)
+
+    def drain(self, done: Callable[[int], None]) -> None:
+        """Refuse writes, so that a handover loses nothing even at acks=1."""
+        self.accepts_writes = False
+        self.await_commit(self.log.end_offset, CallbackWaiter(done))
+
+    def resign(self) -> None:
+        self.active = self.accepts_writes = self.has_min_isr = False
+        for feed in self._feeds:
+            feed.unbind()
+        self._fail_waiters(ErrorCode.NOT_LEADER_OR_FOLLOWER)
+        self._wake_watchers()
+
+    def _consider_handing_back(self, now: float) -> None:
+        partition, host = self._replica.partition, self._host
+        if host.draining or not host.config.auto_leader_rebalance_enable:
+            return
+        if self._resume_at is not None and now >= self._resume_at:
+            self.accepts_writes, self._resume_at = True, None
+        preferred = partition.replicas[0]
+        if preferred == partition.leader or preferred not in partition.isr:
+            self._hand_back_at = None
+        elif self._hand_back_at is None:
+            self._hand_back_at = now + PREFERRED_SETTLE_SECONDS
+        elif now >= self._hand_back_at and host.can_commit_changes():
+            self._hand_back_at = now + HANDOVER_RETRY_SECONDS
+            self._resume_at = now + HANDOVER_SECONDS
+            self.drain(self._hand_back)
+
+    def _hand_back(self, error: int) -> None:
+        if not error and not self.accepts_writes:
+            heir = self._replica.partition.replicas[0]
+            self._host.propose(TransferLeader(*self._replica.change_key(), heir), lambda _: None)
+
+    def _alter_isr(self, proposal: AlterIsr) -> None:
+        self._proposal = proposal
+        self.update()
+        self._host.propose(proposal, self._isr_answered)
+
+    def _isr_answered(self, _outcome: Outcome) -> None:
+        # Whatever the answer, the metadata now shows its effect.
+        self._proposal = None
+        if self.active:
+            self.update()
+
+    def _synced(self, error: Exception | None) -> None:
+        if self.active and not error:
+            self.advance()
+
+    def _fail_waiters(self, error: ErrorCode) -> None:
+        while self._waiters:
+            self._waiters.popleft()[1].settle(error)
+
+    def _wake_watchers(self) -> None:
+        watchers, self.watchers = self.watchers, {}
+        for wake in watchers:
+            wake()

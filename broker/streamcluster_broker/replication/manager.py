@@ -1,0 +1,216 @@
+"""All of one shard's replicas and links, kept in step with the metadata."""
+
+import logging
+from collections.abc import Callable, Mapping
+from itertools import count
+from typing import Protocol
+
+from streamcluster_broker.config.broker import BrokerConfig
+from streamcluster_broker.config.topic import topic_config
+from streamcluster_broker.control.messages import LogEnd, ShardChange
+from streamcluster_broker.metadata.draft import Outcome
+from streamcluster_broker.metadata.partitions import needs_recovery
+from streamcluster_broker.metadata.state import ClusterState, Topic, broker_of
+from streamcluster_broker.net.stream import Stream
+from streamcluster_broker.replication.leader import Leader
+from streamcluster_broker.replication.link import Link
+from streamcluster_broker.replication.protocol import Follow, Reply
+from streamcluster_broker.replication.replica import Replica
+from streamcluster_broker.runtime import Runtime
+from streamcluster_broker.storage.manager import LogManager
+from streamcluster_wire.errors import ErrorCode
+
+logger = logging.getLogger(__name__)
+
+COMPLAINT_SECONDS = 5.0
+# A change that has waited this long shows that the store is away.
+SLOW_CHANGE_SECONDS = 1.0
+NO_LEADERS: Mapping[int, Leader] = {}
+
+
+class ReplicaEvents(Protocol):
+    def propose(self, change: ShardChange, done: Callable[[Outcome], None]) -> None: ...
+
+    def oldest_proposal_age(self) -> float: ...
+
+    def leadership_changed(self, topic: str, index: int, leader: Leader | None) -> None: ...
+
+    def fail(self, reason: str) -> None: ...
+
+
+class ReplicaManager:
+    def __init__(
+        self,
+        runtime: Runtime,
+        config: BrokerConfig,
+        node_id: int,
+        logs: LogManager,
+        events: ReplicaEvents,
+    ) -> None:
+        self.runtime = runtime
+        self.config = config
+        self.node_id = node_id
+        self.logs = logs
+        self.propose = events.propose
+        self.fail = events.fail
+        self.next_number = count(1).__next__
+        self.state = ClusterState()
+        self.topics_by_id: dict[bytes, Topic] = {}
+        self.replicas: dict[tuple[bytes, int], Replica] = {}
+        # What this shard leads, under both the topic's name and its id.
+        self.leaders: dict[str | bytes, dict[int, Leader]] = {}
+        self.links: dict[int, Link] = {}
+        self.draining = False
+
+        self._events = events
+        self._newest = self.state
+        self._leaderless: list[Replica] = []
+        self._closed_link_bytes = 0
+        self._complained_at = float("-inf")
+
+    def find_topic(self, topic_key: str | bytes) -> Topic | None:
+        if isinstance(topic_key, str):
+            return self.state.topics.get(topic_key)
+        return self.topics_by_id.get(topic_key)
+
+    def may_exist(self, topic_id: bytes, _index: int) -> bool:
+        """Asked of the first shard, which applies each revision before the others can."""
+        return topic_id in self.topics_by_id
+
+    def why_not_leader(self, topic_key: str | bytes, index: int) -> ErrorCode:
+        topic = self.find_topic(topic_key)
+        if topic is None and isinstance(topic_key, bytes):
+            return ErrorCode.UNKNOWN_TOPIC_ID
+        if topic is None or not 0 <= index < len(topic.partitions):
+            return ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
+        return ErrorCode.NOT_LEADER_OR_FOLLOWER
+
+    def is_current(self, node: int, incarnation: int) -> bool:
+        broker = self._newest.brokers.get(broker_of(node))
+        return broker is not None and broker.incarnation == incarnation
+
+    def step_down(self, state: ClusterState) -> None:
+        self._newest = state
+        for replica in self.replicas.values():
+            topic = state.topics.get(replica.topic.name)
+            if topic and topic.id == replica.topic.id:
+                replica.step_down(topic.partitions[replica.index].leader_epoch)
+            else:
+                replica.close()
+        for link in list(self.links.values()):
+            if not self.is_current(link.node, link.incarnation):
+                link.stream.close()
+
+    def apply(self, state: ClusterState) -> None:
+        before, self.state = self.topics_by_id, state
+        self.topics_by_id = {topic.id: topic for topic in state.topics.values()}
+        for key in [key for key in self.replicas if key[0] not in self.topics_by_id]:
+            self.replicas.pop(key).remove()
+        for topic in state.topics.values():
+            if topic != before.get(topic.id):
+                self._apply_topic(topic)
+        self._leaderless = [r for r in self.replicas.values() if needs_recovery(r.partition)]
+        for link in self.links.values():
+            link.early = {
+                key: request
+                for key, request in link.early.items()
+                if key in self.replicas or request.revision > state.revision
+            }
+        if self._newest.revision > state.revision:
+            self.step_down(self._newest)
+
+    def tick(self, now: float, *, was_stalled: bool) -> None:
+        for leader in self.all_leaders():
+            if was_stalled:
+                leader.excuse_followers(now)
+            leader.tick(now)
+
+    def drain(self, done: Callable[[], None]) -> None:
+        self.draining = True
+        leaders = self.all_leaders()
+        waiting = len(leaders) + 1
+
+        def one_done(_error: int) -> None:
+            nonlocal waiting
+            waiting -= 1
+            if not waiting:
+                done()
+
+        for leader in leaders:
+            leader.drain(one_done)
+        one_done(0)
+
+    def close(self) -> None:
+        for replica in self.replicas.values():
+            replica.close()
+        for link in list(self.links.values()):
+            link.stream.close()
+
+    def all_leaders(self) -> list[Leader]:
+        return [replica.leader for replica in self.replicas.values() if replica.leader]
+
+    def log_ends(self) -> tuple[LogEnd, ...]:
+        return tuple(end for replica in self._leaderless if (end := replica.log_end()))
+
+    def replicated_bytes(self) -> int:
+        return self._closed_link_bytes + sum(link.bytes_received for link in self.links.values())
+
+    def add_link(self, stream: Stream, node: int, incarnation: int) -> Link:
+        if old := self.links.get(node):
+            old.stream.close()
+        link = self.links[node] = Link(self, stream, node, incarnation)
+        for replica in self.replicas.values():
+            if replica.follower and replica.follower.leader == node:
+                replica.follower.follow()
+        return link
+
+    def link_closed(self, link: Link) -> None:
+        self._closed_link_bytes += link.bytes_received
+        del self.links[link.node]
+
+    def control_received(self, link: Link, message: Follow | Reply) -> None:
+        key = message.topic_id, message.index
+        replica = self.replicas.get(key)
+        if not isinstance(message, Follow):
+            if replica and replica.follower:
+                replica.follower.answered(link, message)
+        elif replica and replica.leader and replica.leader.epoch == message.leader_epoch:
+            replica.leader.follow(link, message)
+        else:
+            link.early[key] = message
+
+    def leadership_gained(self, replica: Replica, leader: Leader) -> None:
+        topic, index = replica.topic, replica.index
+        self.leaders[topic.name] = self.leaders.setdefault(topic.id, {})
+        self.leaders[topic.id][index] = leader
+        leader.accepts_writes = not self.draining
+        for link in list(self.links.values()):
+            if request := link.early.pop((topic.id, index), None):
+                self.control_received(link, request)
+        self._events.leadership_changed(topic.name, index, leader)
+
+    def leadership_lost(self, replica: Replica) -> None:
+        topic = replica.topic
+        del self.leaders[topic.id][replica.index]
+        if not self.leaders[topic.id]:
+            del self.leaders[topic.id], self.leaders[topic.name]
+        self._events.leadership_changed(topic.name, replica.index, None)
+
+    def can_commit_changes(self) -> bool:
+        return self._events.oldest_proposal_age() < SLOW_CHANGE_SECONDS
+
+    def report_write_failure(self, error: Exception, fields: Mapping[str, object]) -> None:
+        """A full disk fails every write, which must not flood the log."""
+        now = self.runtime.now()
+        if now - self._complained_at >= COMPLAINT_SECONDS:
+            self._complained_at = now
+            logger.error("cannot append to the log: %s", error, extra=fields)
+
+    def _apply_topic(self, topic: Topic) -> None:
+        config = topic_config(self.config, topic.config)
+        for index, partition in enumerate(topic.partitions):
+            if replica := self.replicas.get((topic.id, index)):
+                replica.update(topic, config)
+            elif self.node_id in partition.replicas:
+                replica = self.replicas[topic.id, index] = Replica(self, topic, index, config)
+                replica.open()

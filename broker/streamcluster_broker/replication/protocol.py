@@ -1,0 +1,71 @@
+"""What two shards say to each other about the partitions that they share.
+
+Every frame is a HEADER and then `size` bytes. The link's handshake fixes the cluster and both
+incarnations, and `Bound` ties a stream number to one topic id, partition and leader epoch, so a
+frame on the hot path needs nothing but that number.
+
+    follower                              leader
+    Follow(last epoch, end offset)   ->
+                                     <-   Diverged or Restart: cut the log, then Follow again
+                                     <-   Bound(stream)
+                                     <-   BATCHES(stream, high watermark), as they arrive
+    ACK(stream, offset)              ->
+"""
+
+import struct
+from typing import Final
+
+import msgspec
+from msgspec import Struct
+
+# size, kind, stream, offset
+HEADER: Final = struct.Struct(">IBIq")
+
+BATCHES: Final = 0  # with no bytes, just a new high watermark
+ACK: Final = 1
+LOG_START: Final = 2
+UNBOUND: Final = 3  # the leader has ended the stream: Follow again
+CONTROL: Final = 4  # one of the messages below
+
+
+class _Control(Struct, frozen=True, tag=True, array_like=True):
+    topic_id: bytes
+    index: int
+    # Chosen by the follower, which ignores answers to any but its latest Follow.
+    attempt: int
+
+
+class Follow(_Control, frozen=True):
+    # The follower's metadata may be ahead of the leader's.
+    revision: int
+    leader_epoch: int
+    last_epoch: int
+    end_offset: int
+
+
+class Bound(_Control, frozen=True):
+    stream: int
+
+
+class Diverged(_Control, frozen=True):
+    """The last epoch that the two may share, and where it ends in the leader's log."""
+
+    epoch: int
+    end_offset: int
+
+
+class Restart(_Control, frozen=True):
+    """The logs have nothing in common."""
+
+    start_offset: int
+
+
+Reply = Bound | Diverged | Restart
+
+_decoder: msgspec.msgpack.Decoder[Follow | Reply] = msgspec.msgpack.Decoder(Follow | Reply)
+decode_control = _decoder.decode
+
+
+def control_frame(message: Follow | Reply) -> bytes:
+    body = msgspec.msgpack.encode(message)
+    return HEADER.pack(len(body), CONTROL, 0, 0) + body

@@ -1,0 +1,152 @@
+"""One shard's logic, put together: its replicas, its coordinators and its request handlers."""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import count
+
+from streamcluster_broker.api.cluster import ClusterApi
+from streamcluster_broker.api.configs import ConfigApi
+from streamcluster_broker.api.dispatch import Dispatcher
+from streamcluster_broker.api.fetch import FetchApi
+from streamcluster_broker.api.offsets import OffsetApi
+from streamcluster_broker.api.produce import ProduceApi
+from streamcluster_broker.api.producer_ids import ProducerIdApi
+from streamcluster_broker.api.topics import TopicApi
+from streamcluster_broker.config.broker import BrokerConfig
+from streamcluster_broker.control import messages
+from streamcluster_broker.groups.coordinator import GroupCoordinator
+from streamcluster_broker.metadata.draft import Change, Outcome
+from streamcluster_broker.metadata.state import OFFSETS_TOPIC, ClusterState, shard_of
+from streamcluster_broker.observe.metrics import ShardStats
+from streamcluster_broker.replication.journal import PartitionJournal
+from streamcluster_broker.replication.leader import Leader
+from streamcluster_broker.replication.manager import ReplicaManager
+from streamcluster_broker.runtime import Runtime
+from streamcluster_broker.storage.manager import LogManager
+from streamcluster_wire.errors import ErrorCode
+
+STALL_SECONDS = 1.0
+IDLE_SWEEP_SECONDS = 5.0
+
+
+class Shard:
+    """Implements `Cluster` for the handlers and `ReplicaEvents` for the replicas."""
+
+    def __init__(
+        self,
+        runtime: Runtime,
+        config: BrokerConfig,
+        node_id: int,
+        logs: LogManager,
+        to_agent: Callable[[messages.FromShard], None],
+        on_state: Callable[[ClusterState], None],
+        fail: Callable[[str], None],
+    ) -> None:
+        self._runtime = runtime
+        self._interval = config.broker_heartbeat_interval_ms / 1000
+        self._logs = logs
+        self._to_agent = to_agent
+        self._on_state = on_state
+        self._numbers = count()
+        self._proposals: dict[int, tuple[float, Callable[[Outcome], None]]] = {}
+        self._ticked_at = self._swept_at = runtime.now()
+        self._stopped = False
+        self.node_id = node_id
+        self.state = ClusterState()
+        self.fail = fail
+
+        self.replicas = ReplicaManager(runtime, config, node_id, logs, self)
+        self.dispatcher = Dispatcher(runtime, config)
+        self._groups = GroupCoordinator(runtime, self, config)
+        for api in (
+            ProduceApi(self.replicas, self.dispatcher.traffic),
+            FetchApi(self.replicas, self.dispatcher.traffic),
+            OffsetApi(self.replicas),
+            ProducerIdApi(self),
+            ClusterApi(runtime, self, config),
+            TopicApi(runtime, self, config),
+            ConfigApi(runtime, self, config),
+            self._groups,
+        ):
+            self.dispatcher.add(api.handlers())
+        runtime.call_later(self._interval, self._tick)
+
+    def from_agent(self, message: messages.ToShard) -> None:
+        if self._stopped:
+            return
+        match message:
+            case messages.Lease(until):
+                self.dispatcher.lease_until = until
+            case messages.StepDown(state):
+                self.replicas.step_down(state)
+            case messages.Apply(state):
+                self._apply(state)
+            case messages.Answer(proposal, outcome):
+                self._proposals.pop(proposal)[1](outcome)
+            case messages.Drain():
+                self.replicas.drain(partial(self._to_agent, messages.Drained()))
+            case messages.Stop():
+                self._stopped = True
+                self.dispatcher.close()
+                self.replicas.close()
+                self._logs.close(lambda error: self._to_agent(messages.Stopped(not error)))
+
+    def propose(self, change: Change, done: Callable[[Outcome], None]) -> None:
+        assert isinstance(change, messages.ShardChange)
+        number = next(self._numbers)
+        self._proposals[number] = self._runtime.now(), done
+        self._to_agent(messages.Propose(number, change))
+
+    def oldest_proposal_age(self) -> float:
+        now = self._runtime.now()
+        return now - next((made_at for made_at, _ in self._proposals.values()), now)
+
+    def leadership_changed(self, topic: str, index: int, leader: Leader | None) -> None:
+        if topic == OFFSETS_TOPIC:
+            if leader:
+                self._groups.lead(index, PartitionJournal(self._runtime, leader))
+            else:
+                self._groups.resign(index)
+
+    def _apply(self, state: ClusterState) -> None:
+        is_first = not self.state.revision
+        self.state = state
+        self.replicas.apply(state)
+        self._groups.state_changed()
+        self._on_state(state)
+        # Topics may have been deleted while the broker was down. One shard tidies for all.
+        if is_first and shard_of(self.node_id) == 0:
+            self._logs.delete_others(self.replicas.may_exist)
+
+    def _tick(self) -> None:
+        self._runtime.call_later(self._interval, self._tick)
+        now = self._runtime.now()
+        delay = max(now - self._ticked_at - self._interval, 0)
+        self._ticked_at = now
+        self.replicas.tick(now, was_stalled=delay > STALL_SECONDS)
+        if now - self._swept_at >= IDLE_SWEEP_SECONDS:
+            self._swept_at = now
+            self.dispatcher.close_idle()
+        unopened = sum(replica.log is None for replica in self.replicas.replicas.values())
+        log_ends = self.replicas.log_ends()
+        self._to_agent(messages.Report(self.state.revision, unopened, log_ends, self._stats(delay)))
+
+    def _stats(self, loop_delay: float) -> ShardStats:
+        traffic, replicas = self.dispatcher.traffic, self.replicas.replicas.values()
+        led = [replica.partition for replica in replicas if replica.leader]
+        return ShardStats(
+            shard=shard_of(self.node_id),
+            connections=len(self.dispatcher.connections),
+            requests=self.dispatcher.calls_by_api(),
+            bytes_in=traffic.bytes_in,
+            bytes_out=traffic.bytes_out,
+            records_in=traffic.records_in,
+            replicated_bytes=self.replicas.replicated_bytes(),
+            errors={ErrorCode(code).name: count for code, count in traffic.errors.items()},
+            log_bytes=sum(replica.log.size for replica in replicas if replica.log),
+            partitions=len(replicas),
+            leaders=len(led),
+            under_replicated=sum(len(p.isr) < len(p.replicas) for p in led),
+            groups=self._groups.group_count,
+            loop_delay_seconds=loop_delay,
+        )
