@@ -64,12 +64,13 @@ def place(
         for tally in both:
             tally.add(placed[-1][0])
 
-    # Varying who comes second shares a failed broker's leaderships among the others.
-    follows: Counter[tuple[int, int, int]] = Counter()
+    # Varying who follows a leader, and who is next in line, shares out a failed broker's work.
+    follows: Counter[tuple[int, int]] = Counter()
+    succeeds: Counter[tuple[int, int]] = Counter()
 
     def next_follower(holders: list[Broker]) -> Broker:
-        leader, rank = holders[0].id, len(holders)
-        needs_live = rank == factor - 1 and all(holder.fenced for holder in holders)
+        leader = holders[0].id
+        needs_live = len(holders) == factor - 1 and all(holder.fenced for holder in holders)
         taken = {holder.id for holder in holders}
         racks = [holder.rack for holder in holders if holder.rack is not None]
         chosen = min(
@@ -77,11 +78,11 @@ def place(
             key=lambda broker: (
                 racks.count(broker.rack or ""),
                 _broker_load(replicas, broker),
-                follows[leader, rank, broker.id],
+                follows[leader, broker.id],
                 broker.id < leader,
             ),
         )
-        follows[leader, rank, chosen.id] += 1
+        follows[leader, chosen.id] += 1
         return chosen
 
     for nodes in placed:
@@ -90,4 +91,8 @@ def place(
             nodes.append(_least_loaded_node(replicas, broker))
             for tally in replicas:
                 tally.add(nodes[-1])
+        if factor > 1:
+            leader = broker_of(nodes[0])
+            nodes[1:] = sorted(nodes[1:], key=lambda node: succeeds[leader, broker_of(node)])
+            succeeds[leader, broker_of(nodes[1])] += 1
     return [tuple(nodes) for nodes in placed]
