@@ -52,6 +52,7 @@ class Timeline:
             await self._phase("warm-up", 0, schedule.warmup)
 
             before = Counters.read(interface)
+            usual_lag = meter.seconds_behind(self._worker.now())
             series = []
             for index in range(schedule.rounds):
                 name = f"round {index + 1}/{schedule.rounds}" if schedule.rounds > 1 else "measure"
@@ -60,7 +61,7 @@ class Timeline:
             generator = Use(before, Counters.read(interface), interface)
 
             held = verdict.holds_rate(min(meter.produce.rate, meter.consume.rate), schedule.rate)
-            caught_up = not held and await self._catch_up()
+            caught_up = not held and await self._catch_up(usual_lag)
             self._progress.step("Draining")
             # A run that cannot keep up might take hours to send what it owes.
             count = schedule.count_due(schedule.end) if held or caught_up else 0
@@ -80,11 +81,12 @@ class Timeline:
             self._progress.interval(name, end / self._schedule.end, series[-1])
         return series
 
-    async def _catch_up(self) -> bool:
+    async def _catch_up(self, usual_lag: float) -> bool:
+        """Whether the run gets back to where it stood when measuring began."""
         self._progress.step("Behind schedule; keeping the load on to see if it catches up")
         deadline = self._worker.now() + verdict.OVERTIME_SECONDS
         while (now := self._worker.now()) < deadline:
-            behind = self._meter.seconds_behind(now)
+            behind = self._meter.seconds_behind(now) - usual_lag
             if verdict.is_caught_up(behind, self._schedule.measured, self._plan.linger):
                 return True
             await asyncio.sleep(_CATCH_UP_POLL_SECONDS)

@@ -1,0 +1,5 @@
+.PHONY: compare
+
+# Needs Linux, a JDK and Maven. For example: make compare ARGS="--sides streamcluster --rounds 1"
+compare: install
+	$(BIN)/python -m tools.compare $(ARGS)

@@ -1,0 +1,1 @@
+"""StreamCluster beside Apache Kafka: the same CPUs, disk, topics, client and load."""

@@ -1,0 +1,2 @@
+class CompareError(Exception):
+    """The comparison cannot go on. The message names the cause."""

@@ -1,0 +1,67 @@
+"""The machine that both sides share: its busy time, its cores and its memory."""
+
+import contextlib
+import mmap
+import os
+import subprocess
+import time
+from collections.abc import Iterable, Iterator
+
+import psutil
+
+from streamcluster_bench.probes.machine import cpuset, physical_cores
+
+_CORES_TO_SPLIT = 4
+_TOUCH_CHUNK = 1 << 30
+
+
+def busy_seconds() -> float:
+    """CPU time of the whole machine, kernel threads included, from an arbitrary origin.
+
+    It is what remains of the wall clock after idle time: a tickless kernel measures that exactly,
+    while it only samples user and system time, and so misses short bursts.
+    """
+    cpus = psutil.cpu_times(percpu=True)
+    return len(cpus) * time.monotonic() - sum(cpu.idle + cpu.iowait + cpu.steal for cpu in cpus)
+
+
+def family(pid: int) -> list[psutil.Process]:
+    process = psutil.Process(pid)
+    return [process, *process.children(recursive=True)]
+
+
+def cpu_seconds(processes: Iterable[psutil.Process]) -> float:
+    return sum(sum(process.cpu_times()[:2]) for process in processes)
+
+
+def flush() -> None:
+    """In a process of its own, so that the writeback counts as the brokers' and not as ours."""
+    subprocess.run(["sync"], check=True)
+
+
+def touch_memory(size: int) -> None:
+    """A VM's first touch of a page is slow, which would tax the side that writes first."""
+    flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | mmap.MAP_POPULATE
+    with contextlib.ExitStack() as held:
+        for _ in range(min(size, psutil.virtual_memory().free * 9 // 10) // _TOUCH_CHUNK):
+            held.enter_context(mmap.mmap(-1, _TOUCH_CHUNK, flags))
+
+
+def split_cpus() -> tuple[set[int], set[int]]:
+    """CPUs for the brokers and for the generator: separate cores where there are enough."""
+    cores = physical_cores(cpuset())
+    if len(cores) < _CORES_TO_SPLIT:
+        return cpuset(), cpuset()
+    for_brokers = max(len(cores) // 2, 3)
+    return set().union(*cores[:for_brokers]), set().union(*cores[for_brokers:])
+
+
+@contextlib.contextmanager
+def on_cpus(cpus: set[int]) -> Iterator[None]:
+    """Processes started inside the block stay on these CPUs."""
+    before = cpuset()
+    os.sched_setaffinity(0, cpus)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, before)

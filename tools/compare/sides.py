@@ -1,0 +1,106 @@
+"""The two clusters under comparison, each three brokers on loopback."""
+
+import contextlib
+import os
+import re
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+import yaml
+
+from tools.compare import machine
+from tools.compare.errors import CompareError
+from tools.kafka import VERSION, KafkaCluster
+
+BROKERS = 3
+OURS, KAFKA = "streamcluster", "kafka"
+TITLES = {OURS: "StreamCluster", KAFKA: f"Apache Kafka {VERSION}"}
+_SHARED_CONFIG = {"group.initial.rebalance.delay.ms": 0, "auto.create.topics.enable": "false"}
+# Kafka keeps a deleted topic's files for a minute, and would remove them in the next round.
+_KAFKA_CONFIG = {"log.segment.delete.delay.ms": 500, "log.initial.task.delay.ms": 1000}
+
+
+@dataclass(frozen=True)
+class Side:
+    name: str
+    bootstrap: str
+    directory: Path
+    pids: list[int]
+    logs: list[Path]
+    shrink_in_log: re.Pattern[str]
+    least_warm_passes: int
+
+    def cpu_seconds(self) -> float:
+        return sum(machine.cpu_seconds(broker) for broker in self._brokers())
+
+    def largest_broker_bytes(self) -> int:
+        return max(sum(each.memory_info().rss for each in broker) for broker in self._brokers())
+
+    def disk_bytes(self) -> int:
+        total = 0
+        for folder, _, names in os.walk(self.directory):
+            for name in names:
+                with contextlib.suppress(FileNotFoundError):
+                    total += Path(folder, name).stat().st_blocks * 512
+        return total
+
+    def logged_shrinks(self) -> int:
+        texts = (log.read_text(errors="replace") for log in self.logs)
+        return sum(len(self.shrink_in_log.findall(text)) for text in texts)
+
+    def _brokers(self) -> list[list[psutil.Process]]:
+        brokers = [machine.family(pid) for pid in self.pids]
+        for (process, *_), log in zip(brokers, self.logs, strict=True):
+            if process.status() == psutil.STATUS_ZOMBIE:
+                ending = log.read_text(errors="replace")[-3000:]
+                raise CompareError(f"a broker of {self.name} has exited. Its log ends:\n{ending}")
+        return brokers
+
+
+@contextlib.contextmanager
+def apache_kafka(directory: Path) -> Iterator[Side]:
+    with KafkaCluster(directory, nodes=BROKERS, config=_SHARED_CONFIG | _KAFKA_CONFIG) as cluster:
+        logs = [cluster.log_path(node) for node in range(BROKERS)]
+        shrink = re.compile("Shrinking ISR")
+        yield Side(KAFKA, cluster.bootstrap, directory, cluster.pids, logs, shrink, 3)
+
+
+@contextlib.contextmanager
+def streamcluster(directory: Path) -> Iterator[Side]:
+    program = str(Path(sys.executable).with_name("streamcluster"))
+    manifest = directory.with_suffix(".yaml")
+    spec = {"brokers": BROKERS, "config": _SHARED_CONFIG}
+    kind = {"apiVersion": "streamcluster.io/v1alpha1", "kind": "StreamCluster"}
+    manifest.write_text(yaml.safe_dump({**kind, "metadata": {"name": "compare"}, "spec": spec}))
+    init = [program, "local", "init", str(directory), "-f", str(manifest), "--port", "0"]
+    if (done := subprocess.run(init, capture_output=True, text=True)).returncode:
+        raise CompareError(f"streamcluster local init failed: {done.stdout}{done.stderr}")
+
+    logs = [directory / f"broker-{index}.log" for index in range(BROKERS)]
+    with contextlib.ExitStack() as running:
+        pids = []
+        for log in logs:
+            command = [program, "broker", "--config", str(log.with_suffix(".yaml"))]
+            pids.append(running.enter_context(_process_group(command, log)))
+        bootstrap = (directory / "bootstrap").read_text().strip()
+        yield Side(OURS, bootstrap, directory, pids, logs, re.compile("followers lag"), 2)
+
+
+@contextlib.contextmanager
+def _process_group(command: list[str], log: Path) -> Iterator[int]:
+    with log.open("wb") as output:
+        process = subprocess.Popen(command, stdout=output, stderr=output, process_group=0)
+    try:
+        yield process.pid
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+STARTERS = {OURS: streamcluster, KAFKA: apache_kafka}
