@@ -46,11 +46,11 @@ class _Series(NamedTuple):
 _SERIES = (
     _Series("connections", "connections", "Open client connections."),
     _Series("requests_total", "requests", "Client requests.", "api"),
-    _Series("errors_total", "errors", "Errors given to clients.", "error"),
+    _Series("errors_total", "errors", "Produce and fetch errors, and malformed requests.", "error"),
     _Series("bytes_in_total", "bytes_in", "Bytes received from clients."),
     _Series("bytes_out_total", "bytes_out", "Bytes sent to clients."),
     _Series("records_in_total", "records_in", "Records appended as leader."),
-    _Series("replicated_bytes_total", "replicated_bytes", "Record bytes replicated."),
+    _Series("replicated_bytes_total", "replicated_bytes", "Bytes received on replication links."),
     _Series("log_bytes", "log_bytes", "Size of the logs."),
     _Series("partitions", "partitions", "Replicas hosted."),
     _Series("leaders", "leaders", "Partitions led."),

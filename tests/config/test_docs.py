@@ -1,0 +1,78 @@
+"""The manual's tables say what the catalogue says. A failure prints the row that is missing."""
+
+import re
+from pathlib import Path
+
+from streamcluster_broker.config.broker import BROKER_SETTINGS
+from streamcluster_broker.config.setting import INT_MAX, LONG_MAX, Setting, spell
+from streamcluster_broker.config.topic_settings import TOPIC_SETTINGS
+from streamcluster_broker.observe.metrics import BrokerCollector
+from streamcluster_broker.settings import BrokerSettings
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def rows_under(page, heading):
+    section = (DOCS / page).read_text().split(f"# {heading}\n")[1].split("\n#")[0]
+    return [line for line in section.splitlines() if line.startswith("| `")]
+
+
+def names_under(page, heading):
+    cells = (row.split("|")[1] for row in rows_under(page, heading))
+    return sorted(name for cell in cells for name in re.findall("`(.+?)`", cell))
+
+
+def values(setting: Setting):
+    if setting.kind == "boolean":
+        return "true, false"
+    if setting.choices:
+        return ", ".join(setting.choices)
+    if setting.maximum in (INT_MAX, LONG_MAX):
+        return f"{setting.kind} ≥ {setting.minimum}"
+    return f"{setting.minimum} to {setting.maximum}"
+
+
+def default(setting: Setting):
+    return {None: "", LONG_MAX: "2^63-1"}.get(setting.default, spell(setting.default))
+
+
+def broker_rows():
+    return [
+        f"| `{name}` | {default(setting)} | {values(setting)} | {setting.doc} |"
+        for name, setting in BROKER_SETTINGS.items()
+    ]
+
+
+def honoured_rows():
+    return [
+        f"| `{name}` | `{entry.broker_name}` | {entry.setting.doc} |"
+        for name, entry in TOPIC_SETTINGS.items()
+        if entry.broker_name
+    ]
+
+
+def other_rows():
+    return [
+        f"| `{name}` | {entry.setting.doc} |"
+        for name, entry in TOPIC_SETTINGS.items()
+        if not entry.broker_name
+    ]
+
+
+def test_broker_settings():
+    assert rows_under("configuration.md", "Broker settings") == broker_rows()
+
+
+def test_topic_settings():
+    assert rows_under("configuration.md", "Topic settings") == honoured_rows()
+    assert rows_under("configuration.md", "Kafka's other topic settings") == other_rows()
+
+
+def test_fields_of_the_settings_file():
+    fields = sorted(BrokerSettings.__struct_encode_fields__)
+    assert names_under("configuration.md", "The settings file") == fields
+
+
+def test_metrics():
+    served = re.findall(r"# TYPE streamcluster_(\w+)", BrokerCollector(True, []).render().decode())
+    assert names_under("monitoring.md", "Metrics") == sorted(served)
