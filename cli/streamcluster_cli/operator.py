@@ -18,6 +18,9 @@ def run(
     storage_class: Annotated[
         str | None, typer.Option(help="The StorageClass of clusters that name none.")
     ] = None,
+    benchmark_start_seconds: Annotated[
+        int, typer.Option(min=1, help="How long a benchmark waits for its cluster, then its pod.")
+    ] = 600,
     namespace: Annotated[
         list[str] | None, typer.Option(help="A namespace to watch; repeatable. Default: all.")
     ] = None,
@@ -36,7 +39,13 @@ def run(
         raise typer.BadParameter(
             "must be Always, IfNotPresent or Never", param_hint="--image-pull-policy"
         )
-    defaults = Defaults(image, image_pull_policy, tuple(image_pull_secret or ()), storage_class)
+    defaults = Defaults(
+        image,
+        image_pull_policy,
+        tuple(image_pull_secret or ()),
+        storage_class,
+        benchmark_start_seconds,
+    )
     try:
         serve(Options(defaults, tuple(namespace or ()), lease_namespace, lease_name, health_port))
     except StartupError as error:

@@ -10,6 +10,8 @@ class Defaults(NamedTuple):
     image_pull_policy: str = "IfNotPresent"
     image_pull_secrets: tuple[str, ...] = ()
     storage_class: str | None = None
+    # How long a benchmark waits for its cluster, and then for its pod.
+    benchmark_start_seconds: int = 600
 
 
 class Options(NamedTuple):

@@ -13,7 +13,7 @@ M = TypeVar("M", bound=BaseModel)
 MEBIBYTE = 1 << 20
 _SIZE_PATTERN = r"^([0-9]+(?:\.[0-9]+)?)([KMGTP]i|[kMGTP])?$"
 _SIZE_UNITS = {
-    None: 1,
+    "": 1,
     **{unit: 1000**power for power, unit in enumerate("kMGTP", 1)},
     **{f"{unit}i": 1024**power for power, unit in enumerate("KMGTP", 1)},
 }
@@ -32,7 +32,7 @@ def size_in_bytes(size: str) -> int:
     match = re.fullmatch(_SIZE_PATTERN, size)
     if not match:
         raise ValueError(f"{size!r} is not a size; write it like 512Mi or 10Gi")
-    return int(Decimal(match[1]) * _SIZE_UNITS[match[2]])
+    return int(Decimal(match[1]) * _SIZE_UNITS[match[2] or ""])
 
 
 def _size(value: object) -> str:

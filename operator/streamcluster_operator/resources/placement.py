@@ -43,8 +43,6 @@ class SecretName(Model):
 class Placement(Model):
     image: Annotated[str, Field(pattern=r"^\S+$")] | None = None
     """The container image. Defaults to the operator's own."""
-    image_pull_policy: Literal["Always", "IfNotPresent", "Never"] | None = None
-    """When to pull the image. Defaults to the operator's own policy."""
     image_pull_secrets: list[SecretName] | None = None
     """Secrets in this namespace to pull the image with. Defaults to the names in the chart."""
     node_selector: Labels | None = None
@@ -55,7 +53,7 @@ class Placement(Model):
     """Scheduling constraints, as in a pod."""
     priority_class_name: str | None = None
     """The pods' PriorityClass."""
-    pod_labels: Labels | None = None
+    labels: Labels | None = None
     """Labels for the pods. The operator's own labels take precedence."""
-    pod_annotations: dict[str, str] | None = None
+    annotations: dict[str, str] | None = None
     """Annotations for the pods."""

@@ -1,0 +1,85 @@
+{{- $name := include "streamcluster.name" . }}
+{{- $labels := include "streamcluster.labels" . | fromYaml | toJson }}
+{{- $subjects := list (dict "kind" "ServiceAccount" "name" $name "namespace" .Release.Namespace) | toJson }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{ $labels }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}
+  labels: {{ $labels }}
+rules:
+  - apiGroups: [streamcluster.io]
+    resources: [streamclusters, streambenchmarks]
+    verbs: [get, list, watch]
+  - apiGroups: [streamcluster.io]
+    resources: [streamclusters/status, streambenchmarks/status]
+    verbs: [update]
+  - apiGroups: [""]
+    resources: [configmaps, serviceaccounts, services]
+    verbs: &maintain [get, list, watch, create, patch]
+  - {apiGroups: [apps], resources: [statefulsets], verbs: *maintain}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: *maintain}
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: *maintain}
+  - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, create, patch, update, delete]}
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch, delete]}
+  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  - {apiGroups: [""], resources: [events], verbs: [list]}
+  # The operator never patches a Secret, but it can grant the brokers only what it holds itself.
+  - {apiGroups: [""], resources: [secrets], verbs: [get, create, patch]}
+{{- range .Values.watchNamespaces | default (list "") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ if . }}RoleBinding{{ else }}ClusterRoleBinding{{ end }}
+metadata:
+  name: {{ $name }}
+  {{- with . }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels: {{ $labels }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
+subjects: {{ $subjects }}
+{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-classes
+  labels: {{ $labels }}
+rules:
+  - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [list]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $name }}-classes
+  labels: {{ $labels }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}-classes}
+subjects: {{ $subjects }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}-lease
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{ $labels }}
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [{{ $name }}]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ $name }}-lease
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{ $labels }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}-lease}
+subjects: {{ $subjects }}

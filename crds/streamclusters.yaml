@@ -1,0 +1,544 @@
+# Generated from the operator's models by `make crds`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: streamclusters.streamcluster.io
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  group: streamcluster.io
+  scope: Namespaced
+  names:
+    kind: StreamCluster
+    plural: streamclusters
+    singular: streamcluster
+    shortNames:
+    - stc
+    categories:
+    - streams
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+    - name: Brokers
+      type: integer
+      jsonPath: .status.readyBrokers
+    - name: Up-to-date
+      type: string
+      jsonPath: .status.conditions[?(@.type=="UpToDate")].status
+    - name: Pinned
+      type: string
+      jsonPath: .status.conditions[?(@.type=="CPUsPinned")].status
+    - name: Local
+      type: string
+      jsonPath: .status.conditions[?(@.type=="LocalStorage")].status
+    - name: Bootstrap
+      type: string
+      jsonPath: .status.bootstrapServers
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Message
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].message
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        type: object
+        description: Replicating Kafka-protocol brokers on local volumes and exclusive CPUs.
+        required:
+        - spec
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The brokers that are wanted. An empty spec gives three, at replication factor
+              3.
+            properties:
+              image:
+                pattern: ^\S+$
+                type: string
+                description: The container image. Defaults to the operator's own.
+              imagePullSecrets:
+                items:
+                  properties:
+                    name:
+                      description: A Secret in this namespace.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+                description: Secrets in this namespace to pull the image with. Defaults to the names in
+                  the chart.
+              nodeSelector:
+                type: object
+                description: Labels that a node must have.
+                additionalProperties:
+                  maxLength: 63
+                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                  type: string
+              tolerations:
+                items:
+                  properties:
+                    key:
+                      type: string
+                      description: The taint's key. Leave it out, with operator Exists, to match every
+                        taint.
+                    operator:
+                      enum:
+                      - Equal
+                      - Exists
+                      type: string
+                      description: Equal (the default) compares the value too.
+                    value:
+                      type: string
+                      description: The taint's value.
+                    effect:
+                      enum:
+                      - ''
+                      - NoSchedule
+                      - PreferNoSchedule
+                      - NoExecute
+                      type: string
+                      description: The taint's effect. Leave it out to match all effects.
+                    tolerationSeconds:
+                      type: integer
+                      description: How long the pod stays on a node after a NoExecute taint appears.
+                  type: object
+                type: array
+                description: Taints that the pods tolerate.
+              affinity:
+                properties:
+                  nodeAffinity:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: As in a pod.
+                  podAffinity:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: As in a pod.
+                  podAntiAffinity:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: As in a pod. The operator's own terms are added to these.
+                type: object
+                description: Scheduling constraints, as in a pod.
+              priorityClassName:
+                type: string
+                description: The pods' PriorityClass.
+              labels:
+                type: object
+                description: Labels for the pods. The operator's own labels take precedence.
+                additionalProperties:
+                  maxLength: 63
+                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                  type: string
+              annotations:
+                type: object
+                description: Annotations for the pods.
+                additionalProperties:
+                  type: string
+              brokers:
+                default: 3
+                description: How many brokers there are. It cannot be changed.
+                maximum: 1000
+                minimum: 1
+                type: integer
+              replicationFactor:
+                default: 3
+                description: Replicas of each partition, for topics that name no factor and for consumer
+                  offsets.
+                maximum: 1000
+                minimum: 1
+                type: integer
+              cpus:
+                default: 1
+                description: Whole CPUs for each broker. It runs one shard on each.
+                maximum: 64
+                minimum: 1
+                type: integer
+              memory:
+                default: 1Gi
+                description: Memory for each broker, its page cache included; at least 256Mi for each
+                  CPU.
+                maxLength: 32
+                pattern: ^([0-9]+(?:\.[0-9]+)?)([KMGTP]i|[kMGTP])?$
+                x-kubernetes-int-or-string: true
+              storage:
+                description: Each broker's volume. It cannot be changed, and it outlives the resource.
+                properties:
+                  className:
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                    description: A StorageClass of local volumes that binds with WaitForFirstConsumer.
+                      Defaults to the class of the chart's localVolumes, or else to the Kubernetes cluster's
+                      default class.
+                  size:
+                    default: 10Gi
+                    description: The space that each broker claims.
+                    maxLength: 32
+                    pattern: ^([0-9]+(?:\.[0-9]+)?)([KMGTP]i|[kMGTP])?$
+                    x-kubernetes-int-or-string: true
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .size
+                  message: must be at least 1Gi
+                  rule: quantity(string(self.size)).asApproximateFloat() >= 1073741824.0
+                - fieldPath: .size
+                  message: cannot be changed
+                  rule: quantity(string(self.size)).asApproximateFloat() == quantity(string(oldSelf.size)).asApproximateFloat()
+                - fieldPath: .className
+                  message: cannot be changed; delete the StreamCluster and apply it again
+                  rule: self.?className == oldSelf.?className
+                default: {}
+              isolation:
+                default: Preferred
+                description: Preferred runs one broker a node with whole CPUs, and reports in the conditions
+                  CPUsPinned and LocalStorage what the brokers really got. Required also withholds Ready
+                  unless both hold. None lets brokers share a node and its CPUs, for a laptop.
+                enum:
+                - Required
+                - Preferred
+                - None
+                type: string
+              config:
+                description: Broker settings by Kafka's names, quoted or not. A change restarts the brokers
+                  in turn.
+                properties:
+                  num.partitions:
+                    description: 'Partitions of a topic made without a count. Default: 1.'
+                    maximum: 2147483647
+                    minimum: 1
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  default.replication.factor:
+                    description: 'Replicas of a topic made without a factor; fewer by default if brokers
+                      are. Default: spec.replicationFactor.'
+                    maximum: 2147483647
+                    minimum: 1
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  min.insync.replicas:
+                    description: 'In-sync replicas that a new topic needs to commit, up to its replica
+                      count. Default: 2.'
+                    maximum: 2147483647
+                    minimum: 1
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  auto.create.topics.enable:
+                    description: 'Create a topic when a client first asks for it. Default: true.'
+                    enum:
+                    - true
+                    - false
+                    - 'true'
+                    - 'false'
+                    x-kubernetes-preserve-unknown-fields: true
+                  delete.topic.enable:
+                    description: 'Let clients delete topics. Default: true.'
+                    enum:
+                    - true
+                    - false
+                    - 'true'
+                    - 'false'
+                    x-kubernetes-preserve-unknown-fields: true
+                  auto.leader.rebalance.enable:
+                    description: 'Return leadership to the preferred replica once it is in sync. Default:
+                      true.'
+                    enum:
+                    - true
+                    - false
+                    - 'true'
+                    - 'false'
+                    x-kubernetes-preserve-unknown-fields: true
+                  message.max.bytes:
+                    description: 'Largest record batch, as sent. Default: 1048588.'
+                    maximum: 2147483647
+                    minimum: 0
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  max.decompressed.bytes:
+                    description: 'Largest record batch once decompressed. Default: 67108864.'
+                    maximum: 2147483647
+                    minimum: 1024
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  socket.request.max.bytes:
+                    description: 'Largest request. Default: 104857600.'
+                    maximum: 2147483647
+                    minimum: 1024
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  fetch.max.bytes:
+                    description: 'Most record bytes in a fetch reply; its first batch always fits. Default:
+                      57671680.'
+                    maximum: 2147483647
+                    minimum: 1024
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  connections.max.idle.ms:
+                    description: 'Close a client connection that has been silent this long. Default: 600000.'
+                    minimum: 1
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  max.connections:
+                    description: 'Most client connections to one shard. Default: 10000.'
+                    maximum: 2147483647
+                    minimum: 1
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  replica.lag.time.max.ms:
+                    description: 'A follower that stays behind this long leaves the in-sync set. Default:
+                      10000.'
+                    minimum: 100
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  broker.session.timeout.ms:
+                    description: 'A broker that is silent this long loses its leaderships. Default: 2000.'
+                    maximum: 2147483647
+                    minimum: 100
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  broker.heartbeat.interval.ms:
+                    description: 'Time between a broker''s heartbeats to its peers. Default: 200.'
+                    maximum: 2147483647
+                    minimum: 10
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  log.retention.ms:
+                    description: 'Age at which records are deleted; -1 is never. Wins over the next two.
+                      Default: 604800000.'
+                    minimum: -1
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  log.retention.minutes:
+                    description: The same in minutes. Wins over log.retention.hours.
+                    maximum: 2147483647
+                    minimum: -1
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  log.retention.hours:
+                    description: 'The same in hours. Default: 168.'
+                    maximum: 2147483647
+                    minimum: -1
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  log.retention.bytes:
+                    description: 'Size above which a partition''s oldest records are deleted; -1 is none.
+                      Default: -1.'
+                    minimum: -1
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  log.retention.check.interval.ms:
+                    description: 'Time between checks for records to delete. Default: 300000.'
+                    minimum: 1
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  log.segment.bytes:
+                    description: 'Size at which a new segment starts. Default: 1073741824.'
+                    maximum: 2147483647
+                    minimum: 1048576
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  log.roll.ms:
+                    description: 'Age at which a new segment starts. Wins over log.roll.hours. Default:
+                      604800000.'
+                    minimum: 1
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  log.roll.hours:
+                    description: 'The same in hours. Default: 168.'
+                    maximum: 2147483647
+                    minimum: 1
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  log.cleanup.policy:
+                    description: 'delete drops old segments; compact keeps each key''s latest record.
+                      Default: delete.'
+                    pattern: ^( *(compact|delete) *(, *(compact|delete) *)*)?$
+                    type: string
+                  log.cleaner.delete.retention.ms:
+                    description: 'How long compaction keeps a tombstone. Default: 86400000.'
+                    minimum: 0
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  log.cleaner.min.compaction.lag.ms:
+                    description: 'Records younger than this are not compacted. Default: 0.'
+                    minimum: 0
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  log.cleaner.min.cleanable.ratio:
+                    description: 'Share of a log that must be new before it is compacted again. Default:
+                      0.5.'
+                    maximum: 1
+                    minimum: 0
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  log.flush.interval.messages:
+                    description: '1 flushes before each acknowledgement; more leaves it to the timed flush.
+                      Default: 9223372036854775807.'
+                    minimum: 1
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  log.message.timestamp.type:
+                    description: 'Whether a record carries the producer''s time or the leader''s. Default:
+                      CreateTime.'
+                    enum:
+                    - CreateTime
+                    - LogAppendTime
+                    type: string
+                  log.paced.writeback:
+                    description: 'Write dirty pages out steadily, before the kernel does so in bursts.
+                      Default: true.'
+                    enum:
+                    - true
+                    - false
+                    - 'true'
+                    - 'false'
+                    x-kubernetes-preserve-unknown-fields: true
+                  offsets.topic.num.partitions:
+                    description: 'Partitions of the offsets topic; fixed once it exists. Default: 12.'
+                    maximum: 1000
+                    minimum: 1
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  offsets.topic.replication.factor:
+                    description: 'Replicas of the offsets topic; fewer by default if brokers are. Default:
+                      spec.replicationFactor.'
+                    maximum: 2147483647
+                    minimum: 1
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  offsets.topic.segment.bytes:
+                    description: 'Segment size of the offsets topic when it is made. Default: 104857600.'
+                    maximum: 2147483647
+                    minimum: 1048576
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  offsets.retention.minutes:
+                    description: 'How long an empty group''s offsets are kept. Default: 10080.'
+                    maximum: 2147483647
+                    minimum: 1
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  offset.metadata.max.bytes:
+                    description: 'Longest note on a committed offset. Default: 4096.'
+                    maximum: 32767
+                    minimum: 0
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  group.initial.rebalance.delay.ms:
+                    description: 'How long a new group waits for more members. Default: 3000.'
+                    maximum: 2147483647
+                    minimum: 0
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  group.min.session.timeout.ms:
+                    description: 'Shortest session timeout that a member may ask for. Default: 6000.'
+                    maximum: 2147483647
+                    minimum: 0
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  group.max.session.timeout.ms:
+                    description: 'Longest session timeout that a member may ask for. Default: 1800000.'
+                    maximum: 2147483647
+                    minimum: 1
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  group.max.size:
+                    description: 'Most members of one group. Default: 10000.'
+                    maximum: 2147483647
+                    minimum: 1
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  max.groups:
+                    description: 'Most groups that one shard coordinates. Default: 10000.'
+                    maximum: 2147483647
+                    minimum: 1
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .replicationFactor
+              message: must not be more than brokers
+              rule: self.replicationFactor <= self.brokers
+            - fieldPath: .memory
+              message: must be at least 256Mi for each of cpus
+              rule: quantity(string(self.memory)).asApproximateFloat() >= double(self.cpus) * 268435456.0
+            - fieldPath: .brokers
+              message: cannot be changed
+              rule: self.brokers == oldSelf.brokers
+            default: {}
+          status:
+            description: What the operator last saw.
+            properties:
+              observedGeneration:
+                type: integer
+                description: The generation of the spec that this status is for.
+              bootstrapServers:
+                type: string
+                description: The address for Kafka clients inside the Kubernetes cluster.
+              clusterId:
+                type: string
+                description: The cluster's id, as Kafka clients see it.
+              readyBrokers:
+                description: How many brokers are ready.
+                type: integer
+              conditions:
+                description: Ready, UpToDate, CPUsPinned, LocalStorage and StorageClassSuitable.
+                items:
+                  properties:
+                    type:
+                      description: What the condition is about.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    reason:
+                      description: Why, as one CamelCase word.
+                      type: string
+                    message:
+                      description: Why, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that this was found for.
+                      type: integer
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - observedGeneration
+                  - lastTransitionTime
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+            type: object
+        x-kubernetes-validations:
+        - rule: self.metadata.name.matches('^[a-z][-a-z0-9]{0,51}$')
+          message: metadata.name must start with a letter, have no dot, and be at most 52 characters long

@@ -1,0 +1,1 @@
+"""A StreamBenchmark: one Job, made once, whose outcome lands in the status."""

@@ -1,0 +1,45 @@
+"""Keeps child objects as they are wanted, and writes nothing while they are."""
+
+from http import HTTPStatus
+
+from streamcluster_operator.kinds import Owner, kind_of
+from streamcluster_operator.kube import Kube, RefusedError
+from streamcluster_operator.resources.model import Manifest
+
+
+class Children:
+    """The children of one owner."""
+
+    def __init__(self, kube: Kube, owner: Owner) -> None:
+        self.owner = owner
+        self._kube = kube
+        # By kind and name: what was last applied, and the resourceVersion that it left.
+        self._applied: dict[tuple[str, str], tuple[Manifest, str]] = {}
+
+    async def ensure(self, wanted: Manifest) -> Manifest:
+        """The live object. Someone else's object of the same name is refused, never taken."""
+        kind, name = kind_of(wanted), wanted["metadata"]["name"]
+        live = await self._kube.get(kind, self.owner.namespace, name)
+        if live and not self.owner.may_adopt(live):
+            raise name_taken(live)
+        if live and self._applied.get((kind.name, name)) == (wanted, _version(live)):
+            return live
+        live = await self._kube.apply(wanted)
+        self._applied[kind.name, name] = (wanted, _version(live))
+        return live
+
+    async def ensure_exists(self, wanted: Manifest) -> Manifest:
+        """The live object, which is never written to once it exists."""
+        live = await self._kube.get(
+            kind_of(wanted), self.owner.namespace, wanted["metadata"]["name"]
+        )
+        return live or await self._kube.create(wanted)
+
+
+def name_taken(live: Manifest) -> RefusedError:
+    message = f"{live['kind']} {live['metadata']['name']} exists and belongs to something else"
+    return RefusedError(HTTPStatus.CONFLICT, message)
+
+
+def _version(live: Manifest) -> str:
+    return str(live["metadata"]["resourceVersion"])

@@ -1,0 +1,47 @@
+"""The ConfigMap that holds each broker's settings file."""
+
+import hashlib
+
+import msgspec
+
+from streamcluster_broker.settings import BrokerSettings, KubernetesStoreSettings
+from streamcluster_operator.cluster import names
+from streamcluster_operator.cluster.names import Names
+from streamcluster_operator.kinds import CONFIG_MAP, Owner
+from streamcluster_operator.resources.cluster import ClusterSpec
+from streamcluster_operator.resources.model import Manifest
+
+
+def broker_settings(named: Names, spec: ClusterSpec, broker_id: int) -> BrokerSettings:
+    peers = named.host(named.peers)
+    return BrokerSettings(
+        broker_id=broker_id,
+        # Below the mount, whose root may hold lost+found.
+        data_dir=f"{names.DATA_MOUNT}/data",
+        store=KubernetesStoreSettings(namespace=named.namespace, name=named.register),
+        key_file=f"{names.KEY_MOUNT}/{names.KEY_FIELD}",
+        seeds=tuple(f"{named.broker(n)}.{peers}:{names.PEER_PORT}" for n in range(spec.brokers)),
+        shards=spec.cpus,
+        listen_host="0.0.0.0",
+        advertised_host=named.host(named.broker(broker_id)),
+        port=names.KAFKA_PORT,
+        peer_port=names.PEER_PORT,
+        admin_port=names.ADMIN_PORT,
+        metrics_port=names.METRICS_PORT,
+        config=spec.broker_config(),
+    )
+
+
+def config_map(owner: Owner, named: Names, spec: ClusterSpec) -> Manifest:
+    files = {
+        f"{named.broker(n)}.json": msgspec.json.format(
+            msgspec.json.encode(broker_settings(named, spec, n))
+        ).decode()
+        for n in range(spec.brokers)
+    }
+    return owner.child(CONFIG_MAP, named.settings, data=files)
+
+
+def config_digest(spec: ClusterSpec) -> str:
+    """Goes in the pod template, so that a change of settings makes the pods stale."""
+    return hashlib.sha256(msgspec.json.encode(spec.broker_config())).hexdigest()[:16]

@@ -1,0 +1,85 @@
+"""Runs the reconcilers. Watches only make them prompt: the resync alone would be enough."""
+
+import asyncio
+import logging
+from http import HTTPStatus
+from typing import NamedTuple
+
+import aiohttp
+
+from streamcluster_operator.benchmark.reconcile import BenchmarkReconciler, is_over
+from streamcluster_operator.cluster.reconcile import ClusterReconciler
+from streamcluster_operator.kinds import BENCHMARK, CLUSTER, Kind, Owner, is_terminating
+from streamcluster_operator.kube import Kube, RefusedError, UnreachableError
+from streamcluster_operator.options import Options
+from streamcluster_operator.work_queue import RetryError, WorkQueue
+
+log = logging.getLogger(__name__)
+
+_WORKERS = 8
+_RESYNC_SECONDS = 30.0
+_PASS_TIMEOUT_SECONDS = 60.0
+_CONFLICT_SECONDS = 0.1
+
+
+class Key(NamedTuple):
+    kind: Kind
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.kind.name} {self.namespace}/{self.name}"
+
+
+class Controller:
+    def __init__(self, kube: Kube, http: aiohttp.ClientSession, options: Options) -> None:
+        self.queue = WorkQueue(self._reconcile)
+        self._kube = kube
+        self._http = http
+        self._options = options
+        self._reconcilers: dict[Key, ClusterReconciler | BenchmarkReconciler] = {}
+
+    def is_stalled(self) -> bool:
+        return self.queue.stalled_seconds() > 2 * _PASS_TIMEOUT_SECONDS
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            for _ in range(_WORKERS):
+                tasks.create_task(self.queue.work())
+            while True:
+                await asyncio.sleep(_RESYNC_SECONDS)
+                try:
+                    await self.resync()
+                except (RefusedError, UnreachableError) as error:
+                    log.warning("cannot list the resources: %s", error)
+
+    async def resync(self) -> None:
+        for kind in (CLUSTER, BENCHMARK):
+            for namespace in self._options.namespaces or (None,):
+                for resource in await self._kube.find(kind, namespace):
+                    if kind == CLUSTER or not is_over(resource):
+                        owner = Owner.of(resource)
+                        self.queue.add(Key(kind, owner.namespace, owner.name))
+
+    async def _reconcile(self, key: Key) -> float | None:
+        try:
+            async with asyncio.timeout(_PASS_TIMEOUT_SECONDS):
+                resource = await self._kube.get(*key)
+                if resource is None or is_terminating(resource):
+                    self._reconcilers.pop(key, None)  # owner references do the cleaning up
+                    return None
+                return await self._reconciler(key, Owner.of(resource)).reconcile(resource)
+        except (RefusedError, UnreachableError, TimeoutError) as error:
+            if isinstance(error, RefusedError) and error.status == HTTPStatus.CONFLICT:
+                return _CONFLICT_SECONDS  # it was edited during the pass
+            raise RetryError(str(error) or "the pass took too long") from None
+
+    def _reconciler(self, key: Key, owner: Owner) -> ClusterReconciler | BenchmarkReconciler:
+        if key not in self._reconcilers or self._reconcilers[key].owner != owner:
+            defaults = self._options.defaults
+            self._reconcilers[key] = (
+                ClusterReconciler(self._kube, self._http, defaults, owner)
+                if key.kind == CLUSTER
+                else BenchmarkReconciler(self._kube, defaults, owner)
+            )
+        return self._reconcilers[key]

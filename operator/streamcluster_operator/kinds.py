@@ -1,0 +1,122 @@
+"""The kinds of object that the operator touches, and the labels that mark its own."""
+
+from typing import NamedTuple
+
+from streamcluster_operator.resources import API_VERSION, GROUP, benchmark, cluster
+from streamcluster_operator.resources.model import Manifest
+
+MANAGER = "streamcluster-operator"
+MANAGED_BY_LABEL = "app.kubernetes.io/managed-by"
+
+
+class Kind(NamedTuple):
+    api_version: str
+    name: str
+    plural: str
+
+    def path(self, namespace: str | None = None, name: str | None = None) -> str:
+        root = "apis" if "/" in self.api_version else "api"
+        scope = f"/namespaces/{namespace}" if namespace else ""
+        return f"/{root}/{self.api_version}{scope}/{self.plural}" + (f"/{name}" if name else "")
+
+
+CLUSTER = Kind(API_VERSION, cluster.KIND, "streamclusters")
+BENCHMARK = Kind(API_VERSION, benchmark.KIND, "streambenchmarks")
+
+BUDGET = Kind("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets")
+CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps")
+EVENT = Kind("v1", "Event", "events")
+JOB = Kind("batch/v1", "Job", "jobs")
+LEASE = Kind("coordination.k8s.io/v1", "Lease", "leases")
+POD = Kind("v1", "Pod", "pods")
+ROLE = Kind("rbac.authorization.k8s.io/v1", "Role", "roles")
+ROLE_BINDING = Kind("rbac.authorization.k8s.io/v1", "RoleBinding", "rolebindings")
+SECRET = Kind("v1", "Secret", "secrets")
+SERVICE = Kind("v1", "Service", "services")
+SERVICE_ACCOUNT = Kind("v1", "ServiceAccount", "serviceaccounts")
+STATEFUL_SET = Kind("apps/v1", "StatefulSet", "statefulsets")
+STORAGE_CLASS = Kind("storage.k8s.io/v1", "StorageClass", "storageclasses")
+
+# Secrets are children too, but the operator may not list or watch them: the resync finds those.
+WATCHED_CHILDREN = (
+    BUDGET,
+    CONFIG_MAP,
+    JOB,
+    POD,
+    ROLE,
+    ROLE_BINDING,
+    SERVICE,
+    SERVICE_ACCOUNT,
+    STATEFUL_SET,
+)
+_BY_NAME = {kind.name: kind for kind in (*WATCHED_CHILDREN, CLUSTER, BENCHMARK, SECRET, LEASE)}
+
+# On every child, with its owner's name as the value.
+OWNER_LABELS = {CLUSTER: f"{GROUP}/cluster", BENCHMARK: f"{GROUP}/benchmark"}
+
+
+def kind_of(manifest: Manifest) -> Kind:
+    return _BY_NAME[manifest["kind"]]
+
+
+class Owner(NamedTuple):
+    """A StreamCluster or a StreamBenchmark, as its children refer to it."""
+
+    kind: Kind
+    namespace: str
+    name: str
+    uid: str
+
+    @classmethod
+    def of(cls, resource: Manifest) -> "Owner":
+        metadata = resource["metadata"]
+        return cls(kind_of(resource), metadata["namespace"], metadata["name"], metadata["uid"])
+
+    def selector(self) -> dict[str, str]:
+        return {OWNER_LABELS[self.kind]: self.name}
+
+    def labels(self) -> dict[str, str]:
+        return {
+            "app.kubernetes.io/name": "streamcluster",
+            "app.kubernetes.io/component": "broker" if self.kind == CLUSTER else "benchmark",
+            MANAGED_BY_LABEL: MANAGER,
+            **self.selector(),
+        }
+
+    def child(self, kind: Kind, name: str, *, outlives: bool = False, **body: object) -> Manifest:
+        metadata: Manifest = {"name": name, "namespace": self.namespace, "labels": self.labels()}
+        if not outlives:
+            metadata["ownerReferences"] = [
+                {
+                    "apiVersion": self.kind.api_version,
+                    "kind": self.kind.name,
+                    "name": self.name,
+                    "uid": self.uid,
+                    "controller": True,
+                }
+            ]
+        return {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata, **body}
+
+    def may_adopt(self, live: Manifest) -> bool:
+        """Whether an object in a child's place is ours, or a predecessor's of the same name."""
+        metadata = live["metadata"]
+        labelled = metadata.get("labels", {}).get(OWNER_LABELS[self.kind]) == self.name
+        return labelled or owned_by(live, self.uid)
+
+
+def owned_by(manifest: Manifest, uid: str) -> bool:
+    return any(owner["uid"] == uid for owner in manifest["metadata"].get("ownerReferences", ()))
+
+
+def is_terminating(manifest: Manifest) -> bool:
+    return "deletionTimestamp" in manifest["metadata"]
+
+
+def condition_of(manifest: Manifest, name: str) -> Manifest:
+    """Empty if the object has no such condition."""
+    conditions = manifest.get("status", {}).get("conditions", ())
+    return next((each for each in conditions if each["type"] == name), {})
+
+
+def holds(manifest: Manifest, condition: str) -> bool:
+    return condition_of(manifest, condition).get("status") == "True"

@@ -1,0 +1,66 @@
+"""kopf's part: it watches, and its handlers only say which resource needs a pass.
+
+Timers, daemons and change handlers are not used. They add finalizers or annotations, and a
+finalizer hangs the deletion of a namespace once the operator is gone.
+"""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any
+
+import kopf
+
+from streamcluster_operator.controller import Key
+from streamcluster_operator.kinds import (
+    MANAGED_BY_LABEL,
+    MANAGER,
+    OWNER_LABELS,
+    WATCHED_CHILDREN,
+    Kind,
+)
+from streamcluster_operator.kube import in_cluster
+
+
+async def watch(
+    enqueue: Callable[[Key], None], namespaces: tuple[str, ...], stop: asyncio.Event
+) -> None:
+    registry = kopf.OperatorRegistry()
+    settings = kopf.OperatorSettings()
+    settings.posting.enabled = False
+    # Scanning would need the right to watch CRDs and namespaces.
+    settings.scanning.disabled = True
+    settings.watching.server_timeout = 300
+    settings.watching.client_timeout = 330
+    settings.watching.connect_timeout = 10
+    settings.networking.request_timeout = 30
+
+    login = kopf.login_with_service_account if in_cluster() else kopf.login_via_client
+    kopf.on.login(registry=registry)(login)
+    for kind in OWNER_LABELS:
+        kopf.on.event(kind.api_version, kind.plural, registry=registry)(_on_owner(kind, enqueue))
+
+    async def on_child(namespace: str | None, labels: kopf.Labels, **_: Any) -> None:
+        for kind, label in OWNER_LABELS.items():
+            if namespace and label in labels:
+                enqueue(Key(kind, namespace, labels[label]))
+
+    for kind in WATCHED_CHILDREN:
+        kopf.on.event(kind.api_version, kind.plural, registry=registry)(on_child)
+        settings.watching.label_selectors[kind.api_version, kind.plural] = (
+            f"{MANAGED_BY_LABEL}={MANAGER}"
+        )
+    await kopf.operator(
+        registry=registry,
+        settings=settings,
+        standalone=True,
+        clusterwide=not namespaces,
+        namespaces=namespaces,
+        stop_flag=stop,
+    )
+
+
+def _on_owner(kind: Kind, enqueue: Callable[[Key], None]) -> Callable[..., Any]:
+    async def on_owner(namespace: str, name: str, **_: Any) -> None:
+        enqueue(Key(kind, namespace, name))
+
+    return on_owner
