@@ -219,3 +219,18 @@ def test_resources_that_have_no_settings_say_so():
         *["INVALID_REQUEST"] * 3,
         "NONE",
     ]
+
+
+@pytest.mark.parametrize(
+    ("assignments", "error"), [(None, "NONE"), ([], "INVALID_REPLICA_ASSIGNMENT")]
+)
+def test_growth_tells_no_assignment_from_an_empty_one(assignments, error):
+    node = Node()
+    create(node.draft)
+    grown = topics.CreatePartitionsTopic(name="t", count=2, assignments=assignments)
+    assert errors(node.ask(topics.CreatePartitionsRequest(topics=[grown])).results) == [error]
+
+
+def test_only_brokers_have_endpoints():
+    responses = [Node().ask(discovery.DescribeClusterRequest(endpoint_type=n)) for n in (1, 2, 7)]
+    assert errors(responses) == ["NONE", "MISMATCHED_ENDPOINT_TYPE", "UNSUPPORTED_ENDPOINT_TYPE"]

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from streamcluster_broker.api.call import Call, Cluster, Handlers
-from streamcluster_broker.api.proposals import Proposals
+from streamcluster_broker.api.call import Call, Handlers
+from streamcluster_broker.api.proposals import AdminApi
 from streamcluster_broker.api.topics import new_topic_id
-from streamcluster_broker.config.broker import BrokerConfig
 from streamcluster_broker.metadata.draft import Outcome
 from streamcluster_broker.metadata.state import (
     NO_NODE,
@@ -15,7 +14,6 @@ from streamcluster_broker.metadata.state import (
     Topic,
 )
 from streamcluster_broker.metadata.topic_changes import CreateTopic, name_fault, offsets_topic
-from streamcluster_broker.runtime import Runtime
 from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.message import NO_UUID, OPERATIONS_OMITTED
 from streamcluster_wire.messages.cluster import (
@@ -43,7 +41,7 @@ CLUSTER_OPERATIONS = sum(1 << operation for operation in (5, 7, 8, 9, 10, 11, 12
 MAX_PARTITIONS_PER_PAGE = 2000
 # Metadata waits this long for a topic that it creates, which spares the client a retry.
 _CREATION_WAIT_MS = 1000
-_BROKER_ENDPOINTS = 1
+_BROKER_ENDPOINTS, _CONTROLLER_ENDPOINTS = 1, 2
 # Creation errors that asking again will not mend.
 _LASTING = (
     ErrorCode.INVALID_TOPIC_EXCEPTION,
@@ -52,13 +50,7 @@ _LASTING = (
 )
 
 
-class ClusterApi:
-    def __init__(self, runtime: Runtime, cluster: Cluster, config: BrokerConfig) -> None:
-        self._runtime = runtime
-        self._cluster = cluster
-        self._config = config
-        self._proposals = Proposals(runtime, cluster)
-
+class ClusterApi(AdminApi):
     def handlers(self) -> Handlers:
         return {
             MetadataRequest: self._metadata,
@@ -149,7 +141,9 @@ class ClusterApi:
         if request.endpoint_type != _BROKER_ENDPOINTS:
             call.reply(
                 DescribeClusterResponse(
-                    error_code=ErrorCode.MISMATCHED_ENDPOINT_TYPE,
+                    error_code=ErrorCode.MISMATCHED_ENDPOINT_TYPE
+                    if request.endpoint_type == _CONTROLLER_ENDPOINTS
+                    else ErrorCode.UNSUPPORTED_ENDPOINT_TYPE,
                     error_message="This is a broker; the controller has no endpoint of its own.",
                 )
             )

@@ -4,15 +4,14 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import structs
 
-from streamcluster_broker.api.call import Call, Cluster, Handlers
+from streamcluster_broker.api.call import Call, Handlers
 from streamcluster_broker.api.proposals import (
     DEFAULT_TIMEOUT_MS,
     NAMED_TWICE,
-    Proposals,
+    AdminApi,
     Step,
     repeated,
 )
-from streamcluster_broker.config.broker import BrokerConfig
 from streamcluster_broker.config.describe import (
     Described,
     Origin,
@@ -29,7 +28,6 @@ from streamcluster_broker.metadata.topic_changes import (
     Operation,
     name_fault,
 )
-from streamcluster_broker.runtime import Runtime
 from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.messages.configs import (
     AlterConfigsRequest,
@@ -65,12 +63,7 @@ _STATIC_BROKERS = Outcome(
 _Alteration = AlterConfigsResource | IncrementalAlterConfigsResource
 
 
-class ConfigApi:
-    def __init__(self, runtime: Runtime, cluster: Cluster, config: BrokerConfig) -> None:
-        self._cluster = cluster
-        self._config = config
-        self._proposals = Proposals(runtime, cluster)
-
+class ConfigApi(AdminApi):
     def handlers(self) -> Handlers:
         return {
             DescribeConfigsRequest: self._describe,

@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import partial
 
 from streamcluster_broker.api.call import Cluster
+from streamcluster_broker.config.broker import BrokerConfig
 from streamcluster_broker.metadata.draft import Outcome
 from streamcluster_broker.metadata.topic_changes import MAX_TOPICS, TopicChange
 from streamcluster_broker.runtime import Runtime
@@ -92,3 +93,13 @@ class Proposals:
     def _expire(self, request: _Request) -> None:
         self._waiting = deque(entry for entry in self._waiting if entry[0] is not request)
         request.answer()
+
+
+class AdminApi:
+    """What every handler of admin requests holds."""
+
+    def __init__(self, runtime: Runtime, cluster: Cluster, config: BrokerConfig) -> None:
+        self._runtime = runtime
+        self._cluster = cluster
+        self._config = config
+        self._proposals = Proposals(runtime, cluster)

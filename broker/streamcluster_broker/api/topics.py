@@ -1,8 +1,7 @@
 """CreateTopics, DeleteTopics and CreatePartitions."""
 
-from streamcluster_broker.api.call import Call, Cluster, Handlers
-from streamcluster_broker.api.proposals import NAMED_TWICE, Proposals, Step, repeated
-from streamcluster_broker.config.broker import BrokerConfig
+from streamcluster_broker.api.call import Call, Handlers
+from streamcluster_broker.api.proposals import NAMED_TWICE, AdminApi, Step, repeated
 from streamcluster_broker.config.describe import describe_topic
 from streamcluster_broker.config.setting import quoted
 from streamcluster_broker.config.topic_settings import check_topic_config
@@ -36,13 +35,7 @@ def new_topic_id(runtime: Runtime) -> bytes:
     return bytes([random[0] & 0x7F]) + random[1:]
 
 
-class TopicApi:
-    def __init__(self, runtime: Runtime, cluster: Cluster, config: BrokerConfig) -> None:
-        self._runtime = runtime
-        self._cluster = cluster
-        self._config = config
-        self._proposals = Proposals(runtime, cluster)
-
+class TopicApi(AdminApi):
     def handlers(self) -> Handlers:
         return {
             CreateTopicsRequest: self._create,
@@ -166,7 +159,9 @@ class TopicApi:
                 name=name,
                 validate_only=request.validate_only,
                 count=topic.count,
-                assignments=tuple(tuple(new.broker_ids) for new in topic.assignments or ()) or None,
+                assignments=None
+                if topic.assignments is None
+                else tuple(tuple(new.broker_ids) for new in topic.assignments),
             )
             for name, topic in topics.items()
         ]

@@ -11,6 +11,9 @@ from itertools import chain
 
 from streamcluster_broker.metadata.state import Broker, ClusterState, Partition, broker_of
 
+# A very large topic repeats an even cycle of about this length, so as not to stall the controller.
+_CYCLE_PARTITIONS = 240
+
 
 class _Tally:
     """Counts by node, and by the broker that the node belongs to."""
@@ -50,6 +53,19 @@ def place(
 
     Needs `factor` registered brokers, one of them live. Every partition gets a live replica.
     """
+    nodes = sum(broker.shards for broker in state.brokers.values())
+    cycle = nodes * max(1, _CYCLE_PARTITIONS // nodes)
+    repeats, rest = divmod(count, cycle)
+    if repeats < 2:
+        return _place_each(state, count, factor, existing)
+    return _place_each(state, cycle, factor, ()) * repeats + _place_each(
+        state, rest, factor, existing
+    )
+
+
+def _place_each(
+    state: ClusterState, count: int, factor: int, existing: Sequence[Partition]
+) -> list[tuple[int, ...]]:
     brokers = [broker for _, broker in sorted(state.brokers.items())]
     live = state.live_brokers()
     everything = [partition for topic in state.topics.values() for partition in topic.partitions]
