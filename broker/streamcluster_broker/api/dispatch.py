@@ -8,6 +8,7 @@ from typing import Any
 
 from streamcluster_broker.api.call import Call, Handlers
 from streamcluster_broker.api.connection import Connection
+from streamcluster_broker.complaints import Complaints
 from streamcluster_broker.config.broker import BrokerConfig
 from streamcluster_broker.net.stream import Stream
 from streamcluster_broker.runtime import Runtime
@@ -18,8 +19,6 @@ from streamcluster_wire.message import Message
 from streamcluster_wire.messages.cluster import ApiVersion, ApiVersionsRequest, ApiVersionsResponse
 
 logger = logging.getLogger(__name__)
-
-COMPLAINT_SECONDS = 1.0
 
 
 @dataclass(slots=True)
@@ -51,7 +50,7 @@ class Dispatcher:
         self._handlers: dict[type[Message], Callable[[Call, Any], None]] = {
             ApiVersionsRequest: self._api_versions
         }
-        self._complained_at = float("-inf")
+        self._complain = Complaints(runtime, logger, logging.WARNING)
 
     def add(self, handlers: Handlers) -> None:
         self._handlers.update(handlers)
@@ -75,15 +74,8 @@ class Dispatcher:
 
     def refuse(self, connection: Connection, reason: str) -> None:
         self.traffic.errors[ErrorCode.INVALID_REQUEST] += 1
-        self.complain(f"closing a connection from {connection.host}: {reason}")
+        self._complain(f"closing a connection from {connection.host}: {reason}")
         connection.stream.close()
-
-    def complain(self, problem: str) -> None:
-        """Log what a client can cause, without letting it flood the log."""
-        now = self.runtime.now()
-        if now - self._complained_at >= COMPLAINT_SECONDS:
-            self._complained_at = now
-            logger.warning("%s", problem)
 
     def close_idle(self) -> None:
         if self.config.connections_max_idle_ms > 0:

@@ -6,6 +6,8 @@ from streamcluster_broker.api.leaders import leader_hint
 from streamcluster_broker.metadata.state import OFFSETS_TOPIC
 from streamcluster_broker.replication.leader import Leader
 from streamcluster_broker.replication.manager import NO_LEADERS, ReplicaManager
+from streamcluster_wire.batch import read_header
+from streamcluster_wire.compression import Compression
 from streamcluster_wire.errors import BatchError, ErrorCode
 from streamcluster_wire.messages.produce import (
     PartitionProduceResponse,
@@ -16,6 +18,7 @@ from streamcluster_wire.messages.produce import (
 
 ACKS_ALL = -1
 FIRST_VERSION = 3
+FIRST_ZSTD_VERSION = 7
 
 
 class _Reply:
@@ -147,6 +150,8 @@ class ProduceApi:
                 f"the batch has {len(batch)} bytes, and max.message.bytes is "
                 f"{config.max_message_bytes}",
             )
+        if reply.call.version < FIRST_ZSTD_VERSION and _is_zstd(batch):
+            raise BatchError(ErrorCode.UNSUPPORTED_COMPRESSION_TYPE, "")
         if acks == ACKS_ALL and not leader.has_min_isr:
             raise BatchError(
                 ErrorCode.NOT_ENOUGH_REPLICAS, "fewer replicas are in sync than min.insync.replicas"
@@ -168,3 +173,7 @@ class ProduceApi:
         if not -1 <= acks <= 1:
             return ErrorCode.INVALID_REQUIRED_ACKS
         return self._replicas.why_not_leader(topic_key, index)
+
+
+def _is_zstd(batch: memoryview) -> bool:
+    return read_header(batch).compression == Compression.ZSTD

@@ -8,10 +8,11 @@ share one connection for replication, which the lower node id dials.
 import asyncio
 import logging
 import socket
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Protocol
 
+from streamcluster_broker.complaints import Complaints
 from streamcluster_broker.config.file import split_address
 from streamcluster_broker.control.messages import PeerMessage
 from streamcluster_broker.metadata.state import ClusterState, broker_of, shard_of
@@ -139,16 +140,12 @@ class PeerPort:
     """Admits holders of the cluster's key. Only the first shard has control links."""
 
     def __init__(
-        self,
-        key: bytes,
-        data: DataLinks,
-        control: ControlLinks | None,
-        complain: Callable[[str], None],
+        self, runtime: Runtime, key: bytes, data: DataLinks, control: ControlLinks | None
     ) -> None:
         self._key = key
         self._data = data
         self._control = control
-        self._complain = complain
+        self._complain = Complaints(runtime, logger, logging.WARNING)
         self._handshakes: dict[asyncio.Task[None], None] = {}
 
     def admit(self, connection: socket.socket, host: str) -> None:

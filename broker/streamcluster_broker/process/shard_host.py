@@ -1,5 +1,6 @@
 """Gives a shard its sockets, its disk and its clock."""
 
+import logging
 import os
 import socket
 from collections.abc import Callable
@@ -7,6 +8,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from streamcluster_broker.complaints import Complaints
 from streamcluster_broker.config.broker import BrokerConfig
 from streamcluster_broker.control.messages import FromShard, Report
 from streamcluster_broker.metadata.state import ClusterState, node_id
@@ -21,6 +23,8 @@ from streamcluster_broker.storage.files import OsFileSystem
 from streamcluster_broker.storage.folder import DataFolder
 from streamcluster_broker.storage.log import Log
 from streamcluster_broker.storage.manager import LogManager
+
+logger = logging.getLogger(__name__)
 
 SHRINK_SECONDS = 2.0
 # Descriptors kept for peers, the store and the like. Logs get a third of the rest.
@@ -65,6 +69,7 @@ class ShardHost:
         self._to_agent = to_agent
         self._max_connections = min(config.max_connections, spare_files * 2 // 3)
         self._channels: list[Channel] = []
+        self._complain = Complaints(runtime, logger, logging.WARNING)
         logs = LogManager(
             plan.files,
             runtime,
@@ -77,7 +82,7 @@ class ShardHost:
         node = node_id(plan.settings.broker_id, number)
         self.shard = Shard(runtime, config, node, logs, self._report, self._track, leave)
         self._links = DataLinks(runtime, self.shard.replicas, plan.key)
-        peer_port = PeerPort(plan.key, self._links, control, self.shard.dispatcher.complain)
+        peer_port = PeerPort(runtime, plan.key, self._links, control)
         Listener(sockets.peers, peer_port.admit)
         Listener(sockets.clients, self._admit_client)
         self._shrink_buffers()
@@ -93,7 +98,7 @@ class ShardHost:
     def _admit_client(self, connection: socket.socket, host: str) -> None:
         dispatcher = self.shard.dispatcher
         if len(dispatcher.connections) >= self._max_connections:
-            dispatcher.complain(f"refusing {host}: {self._max_connections} connections are open")
+            self._complain(f"refusing {host}: {self._max_connections} connections are open")
             connection.close()
             return
         channel = Channel(self._runtime, connection)

@@ -6,7 +6,6 @@ which may be behind what is committed.
 
 from __future__ import annotations
 
-import logging
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -17,8 +16,6 @@ if TYPE_CHECKING:
     from streamcluster_broker.replication.link import Link
     from streamcluster_broker.replication.replica import Replica
     from streamcluster_broker.storage.log import Log
-
-logger = logging.getLogger(__name__)
 
 RETRY_SECONDS = 1.0
 
@@ -69,7 +66,7 @@ class Follower:
             try:
                 log.append_replicated(batches)
             except (OSError, BatchError) as error:
-                self._host.report_write_failure(error, self._replica.fields)
+                self._host.complain(f"cannot copy from the leader: {error}", self._replica.fields)
                 self.unbind()
                 self._host.runtime.call_later(RETRY_SECONDS, self.follow)
                 return

@@ -105,7 +105,7 @@ class Leader:
         try:
             base = log.append(batch, info, self.epoch)
         except OSError as error:
-            self._host.report_write_failure(error, self.fields)
+            self._host.complain(f"cannot append to the log: {error}", self.fields)
             raise BatchError(ErrorCode.KAFKA_STORAGE_ERROR, f"cannot write: {error}") from error
 
         size, watermark = len(batch), log.high_watermark

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from itertools import count
 from typing import Protocol
 
+from streamcluster_broker.complaints import Complaints
 from streamcluster_broker.config.broker import BrokerConfig
 from streamcluster_broker.config.topic import topic_config
 from streamcluster_broker.control.messages import LogEnd, ShardChange
@@ -22,7 +23,6 @@ from streamcluster_wire.errors import ErrorCode
 
 logger = logging.getLogger(__name__)
 
-COMPLAINT_SECONDS = 5.0
 # A change that has waited this long shows that the store is away.
 SLOW_CHANGE_SECONDS = 1.0
 NO_LEADERS: Mapping[int, Leader] = {}
@@ -61,12 +61,12 @@ class ReplicaManager:
         self.leaders: dict[str | bytes, dict[int, Leader]] = {}
         self.links: dict[int, Link] = {}
         self.draining = False
+        self.complain = Complaints(runtime, logger, logging.ERROR)
 
         self._events = events
         self._newest = self.state
         self._leaderless: list[Replica] = []
         self._closed_link_bytes = 0
-        self._complained_at = float("-inf")
 
     def find_topic(self, topic_key: str | bytes) -> Topic | None:
         if isinstance(topic_key, str):
@@ -198,13 +198,6 @@ class ReplicaManager:
 
     def can_commit_changes(self) -> bool:
         return self._events.oldest_proposal_age() < SLOW_CHANGE_SECONDS
-
-    def report_write_failure(self, error: Exception, fields: Mapping[str, object]) -> None:
-        """A full disk fails every write, which must not flood the log."""
-        now = self.runtime.now()
-        if now - self._complained_at >= COMPLAINT_SECONDS:
-            self._complained_at = now
-            logger.error("cannot append to the log: %s", error, extra=fields)
 
     def _apply_topic(self, topic: Topic) -> None:
         config = topic_config(self.config, topic.config)
