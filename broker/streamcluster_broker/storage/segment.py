@@ -94,9 +94,10 @@ class Segment:
 
     def load(self, marks: "array[int]") -> bool:
         """Take back the first marks. False if more were unloaded since these were read."""
-        if len(marks) < 3 * self.unloaded_marks:
+        length = 3 * (self.unloaded_marks + 1)
+        if len(marks) < length:
             return False
-        self.marks = marks[: 3 * self.unloaded_marks] + self.marks
+        self.marks = marks[:length] + self.marks[3:]
         self.unloaded_marks = 0
         return True
 

@@ -1,0 +1,115 @@
+"""Opening a log after a crash, or after its files were harmed."""
+
+from pathlib import Path
+
+import pytest
+
+from streamcluster_broker.storage import writer
+from streamcluster_broker.storage.files import LogDamagedError
+from tests.storage.rig import append, batch, files_of
+
+
+def fill(log, count=100):
+    return [append(log, batch(size=5000), epoch=n // 30) for n in range(count)]
+
+
+def flip_last_byte(path: Path) -> None:
+    data = bytearray(path.read_bytes())
+    data[-1] ^= 1
+    path.write_bytes(data)
+
+
+def halve(path: Path) -> None:
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+
+
+def test_recovery_reads_only_what_followed_the_checkpoint(rig):
+    log = rig.open(segment_bytes=2_000_000)
+    stored = fill(log, 1000)
+    rig.runtime.advance(20)
+    stored.append(append(log, batch(), epoch=40))
+    rig.kill()
+    rig.disk.bytes_read = 0
+    log = rig.open()
+    assert rig.disk.bytes_read < 2000
+    assert rig.read_all(log) == b"".join(stored)
+
+
+def test_a_fast_writer_is_checkpointed_by_volume(rig, monkeypatch):
+    monkeypatch.setattr(writer, "CHECKPOINT_BYTES", 1_000_000)
+    log = rig.open()
+    for _ in range(50):
+        append(log, batch(size=200_000))
+        rig.runtime.run_ready()
+    rig.kill()
+    rig.disk.bytes_read = 0
+    assert rig.open().end_offset == 50
+    assert rig.disk.bytes_read < 3_000_000
+
+
+@pytest.mark.parametrize("lost_bytes", [1, 60, 5000, 5070])
+def test_a_torn_tail_is_cut(rig, lost_bytes):
+    log = rig.open()
+    stored = fill(log, 3)
+    rig.kill()
+    files_of(log)[0].write_bytes(b"".join(stored)[:-lost_bytes])
+    rig.disk.forget()
+    log = rig.open()
+    stored[2] = append(log, batch())
+    assert rig.read_all(log) == files_of(log)[0].read_bytes() == b"".join(stored)
+
+
+def test_segments_after_a_torn_one_never_come_back(rig):
+    log = rig.open(segment_bytes=11_000)
+    stored = fill(log, 6)
+    rig.kill()
+    flip_last_byte(files_of(log)[0])
+    rig.disk.forget()
+    log = rig.open()
+    assert log.end_offset == 1
+    replacement = append(log, batch())
+    rig.kill()
+    assert rig.read_all(rig.open()) == stored[0] + replacement
+
+
+@pytest.mark.parametrize("harm", [Path.unlink, flip_last_byte, halve])
+@pytest.mark.parametrize("suffix", [".index", "checkpoint"])
+def test_indexes_and_checkpoints_are_rebuilt(rig, suffix, harm):
+    log = rig.open(segment_bytes=200_000)
+    stored = fill(log)
+    rig.stop()
+    indexes = {path: path.read_bytes() for path in files_of(log, ".index")}
+    assert len(indexes) == 3
+    for path in files_of(log, suffix):
+        harm(path)
+    rig.disk.forget()
+    log = rig.open()
+    assert rig.read_all(log) == b"".join(stored)
+    assert log.end_of_epoch(1) == (1, 60)
+    rig.stop()
+    assert {path: path.read_bytes() for path in indexes} == indexes
+    assert files_of(log, "checkpoint")
+
+
+@pytest.mark.parametrize("harm", [Path.unlink, halve])
+@pytest.mark.parametrize("which", [0, 1, 2])
+def test_a_log_that_lost_flushed_data_is_refused_and_left_alone(rig, which, harm):
+    log = rig.open(segment_bytes=200_000)
+    fill(log)
+    rig.stop()
+    victim = files_of(log)[which]
+    harm(victim)
+    before = {path: path.read_bytes() for path in files_of(log, "")}
+    with pytest.raises(LogDamagedError, match=victim.name):
+        rig.open()
+    assert {path: path.read_bytes() for path in files_of(log, "")} == before
+
+
+def test_the_high_watermark_is_saved_when_it_alone_moves(rig):
+    log = rig.open()
+    fill(log, 10)
+    rig.runtime.advance(20)
+    log.high_watermark = 7
+    rig.runtime.advance(20)
+    rig.kill()
+    assert rig.open().high_watermark == 7
