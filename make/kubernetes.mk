@@ -45,7 +45,7 @@ kind:
 	e2e/kind-demo
 
 e2e: install
-	e2e/run e2e/test_main.py
+	e2e/run e2e --ignore e2e/extended
 
 e2e-all: install
 	e2e/run e2e

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import Awaitable, Callable, Hashable
 from typing import Generic, TypeVar
 
@@ -10,7 +9,12 @@ log = logging.getLogger(__name__)
 
 K = TypeVar("K", bound=Hashable)
 
+_FIRST_BACKOFF_SECONDS = 0.25
 _MAX_BACKOFF_SECONDS = 30.0
+
+
+def _now() -> float:
+    return asyncio.get_running_loop().time()
 
 
 class RetryError(Exception):
@@ -18,22 +22,19 @@ class RetryError(Exception):
 
 
 class WorkQueue(Generic[K]):
-    def __init__(
-        self, handle: Callable[[K], Awaitable[float | None]], first_backoff: float = 0.25
-    ) -> None:
+    def __init__(self, handle: Callable[[K], Awaitable[float | None]]) -> None:
         """`handle` returns the seconds until it wants the key again, or None."""
         self._handle = handle
-        self._first_backoff = first_backoff
         self._queue: asyncio.Queue[K] = asyncio.Queue()
         self._wanted: set[K] = set()
         self._running: set[K] = set()
         self._timers: dict[K, asyncio.TimerHandle] = {}
         self._backoffs: dict[K, float] = {}
-        self._progressed_at = time.monotonic()
+        self._progressed_at = _now()
 
     def add(self, key: K) -> None:
         if not self._wanted and not self._running:
-            self._progressed_at = time.monotonic()
+            self._progressed_at = _now()
         if key not in self._wanted:
             self._wanted.add(key)
             if key not in self._running:
@@ -41,11 +42,11 @@ class WorkQueue(Generic[K]):
 
     def stalled_seconds(self) -> float:
         """For how long there has been work, and no pass has ended."""
-        return time.monotonic() - self._progressed_at if self._wanted or self._running else 0.0
+        return _now() - self._progressed_at if self._wanted or self._running else 0.0
 
     async def work(self) -> None:
         """Run one of these for each pass that may be under way at a time."""
-        self._progressed_at = time.monotonic()
+        self._progressed_at = _now()
         while True:
             key = await self._queue.get()
             self._wanted.remove(key)
@@ -54,14 +55,14 @@ class WorkQueue(Generic[K]):
                 timer.cancel()
             delay = await self._attempt(key)
             self._running.remove(key)
-            self._progressed_at = time.monotonic()
+            self._progressed_at = _now()
             if key in self._wanted:
                 self._queue.put_nowait(key)
             elif delay is not None:
                 self._timers[key] = asyncio.get_running_loop().call_later(delay, self.add, key)
 
     async def _attempt(self, key: K) -> float | None:
-        backoff = self._backoffs.pop(key, self._first_backoff)
+        backoff = self._backoffs.pop(key, _FIRST_BACKOFF_SECONDS)
         try:
             return await self._handle(key)
         except RetryError as error:

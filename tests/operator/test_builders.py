@@ -1,0 +1,126 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from streamcluster_bench.specfile import read_spec
+from streamcluster_broker.config.file import load_settings
+from streamcluster_operator.benchmark.job import job
+from streamcluster_operator.cluster import access
+from streamcluster_operator.cluster.names import Names
+from streamcluster_operator.cluster.services import services
+from streamcluster_operator.cluster.settings import config_map
+from streamcluster_operator.cluster.statefulset import stateful_set
+from streamcluster_operator.kinds import BENCHMARK, CLUSTER, Owner
+from streamcluster_operator.options import Defaults
+from streamcluster_operator.resources.benchmark import StreamBenchmarkSpec
+from streamcluster_operator.resources.cluster import ClusterSpec
+from streamcluster_operator.resources.crds import MAX_CLUSTER_NAME
+
+OWNER = Owner(CLUSTER, "shop", "demo", "uid")
+NAMED = Names("shop", "demo")
+DEFAULTS = Defaults("image:1", image_pull_secrets=("from-chart",))
+
+
+def broker_pod(**spec: object) -> dict:
+    made = stateful_set(OWNER, NAMED, ClusterSpec.model_validate(spec), DEFAULTS, "local")
+    return made["spec"]["template"]
+
+
+def benchmark_job(**spec: object) -> dict:
+    parsed = StreamBenchmarkSpec.model_validate({"cluster": "demo"} | spec)
+    return job(Owner(BENCHMARK, "shop", "quick", "uid"), parsed, DEFAULTS, held=False)["spec"]
+
+
+def benchmark_pod(**spec: object) -> dict:
+    return benchmark_job(**spec)["template"]
+
+
+def test_the_broker_reads_the_settings_that_the_operator_writes(tmp_path: Path) -> None:
+    spec = ClusterSpec(cpus=2, config={"log.retention.bytes": 4.5097156608e10})
+    file = tmp_path / "settings.json"
+    file.write_text(config_map(OWNER, NAMED, spec)["data"]["demo-1.json"])
+    settings = load_settings(file)
+    assert (settings.broker_id, settings.shards) == (1, 2)
+    assert settings.advertised_host == "demo-1.shop.svc"
+    assert settings.seeds[2] == "demo-2.demo-peers.shop.svc:9192"
+    assert settings.config["log.retention.bytes"] == 45097156608
+
+
+def test_each_broker_service_has_every_shard_and_the_metrics() -> None:
+    last = services(OWNER, NAMED, brokers=3, shards=2)[-1]["spec"]
+    assert [port["port"] for port in last["ports"]] == [9092, 9093, 9293]
+    assert last["selector"]["statefulset.kubernetes.io/pod-name"] == "demo-2"
+    assert last["publishNotReadyAddresses"]
+
+
+def test_the_longest_name_leaves_room_for_every_service() -> None:
+    named = Names("shop", "a" * MAX_CLUSTER_NAME)
+    made = services(OWNER, named, brokers=1000, shards=1)
+    assert max(len(each["metadata"]["name"]) for each in made) <= 63
+
+
+def test_brokers_are_guaranteed_and_apart_unless_isolation_is_none() -> None:
+    apart = broker_pod(cpus=2)["spec"]
+    amounts = {"cpu": "2", "memory": "1Gi"}
+    assert [each["resources"] for each in apart["containers"]] == [
+        {"requests": amounts, "limits": amounts}
+    ]
+    assert "requiredDuringSchedulingIgnoredDuringExecution" in apart["affinity"]["podAntiAffinity"]
+    laptop = broker_pod(isolation="None")["spec"]
+    assert "affinity" not in laptop
+    assert laptop["containers"][0]["resources"]["requests"]["cpu"] == "100m"
+
+
+def test_only_a_real_change_alters_the_template() -> None:
+    template = broker_pod(config={"num.partitions": 6})
+    assert broker_pod(config={"num.partitions": "6"}, isolation="Required") == template
+    assert broker_pod(config={"num.partitions": 7}) != template
+
+
+@pytest.mark.parametrize("build", [broker_pod, benchmark_pod])
+def test_placement_reaches_the_pod(build) -> None:
+    placed = {
+        "nodeSelector": {"disk": "nvme"},
+        "tolerations": [{"key": "nvme", "operator": "Exists", "tolerationSeconds": 0}],
+        "priorityClassName": "high",
+        "imagePullSecrets": [{"name": "mine"}],
+    }
+    managed_by = "app.kubernetes.io/managed-by"
+    labels = {"team": "data", managed_by: "me"}
+    template = build(**placed, image="image:2", labels=labels, annotations={"note": "$(x) é"})
+    assert template["spec"].items() >= placed.items()
+    assert template["spec"]["containers"][0]["image"] == "image:2"
+    assert template["metadata"]["labels"]["team"] == "data"
+    assert template["metadata"]["labels"][managed_by] == "streamcluster-operator"
+    assert template["metadata"]["annotations"]["note"] == "$(x) é"
+    assert build()["spec"]["imagePullSecrets"] == [{"name": "from-chart"}]
+
+
+def test_a_users_anti_affinity_is_added_to_ours() -> None:
+    required = "requiredDuringSchedulingIgnoredDuringExecution"
+    given = {"podAntiAffinity": {required: [{"topologyKey": "rack"}]}, "nodeAffinity": {"a": 1}}
+    affinity = broker_pod(affinity=given)["spec"]["affinity"]
+    keys = [term["topologyKey"] for term in affinity["podAntiAffinity"][required]]
+    assert keys == ["rack", "kubernetes.io/hostname"]
+    assert affinity["nodeAffinity"] == {"a": 1}
+
+
+def test_the_secrets_have_no_owner_and_the_register_no_data() -> None:
+    register, key = access.register(OWNER, NAMED), access.key_secret(OWNER, NAMED, "key")
+    assert set(register) == {"apiVersion", "kind", "metadata"}
+    assert "ownerReferences" not in register["metadata"] | key["metadata"]
+
+
+def test_the_benchmark_reads_the_manifest_that_the_operator_writes(tmp_path: Path) -> None:
+    template = benchmark_pod(rate=7, acks=-1, topicConfig={"retention.ms": 604800000})
+    file = tmp_path / "benchmark.json"
+    file.write_text(template["metadata"]["annotations"]["streamcluster.io/spec"])
+    spec = read_spec(file)
+    assert (spec.rate, spec.acks, spec.topic_config) == (7, "all", {"retention.ms": "604800000"})
+    assert "demo-bootstrap.shop.svc:9092" in json.dumps(template["spec"]["containers"][0]["args"])
+
+
+def test_a_long_run_gets_a_longer_deadline() -> None:
+    assert benchmark_job()["activeDeadlineSeconds"] < 3600
+    assert benchmark_job(duration="2h", rounds=3)["activeDeadlineSeconds"] > 6 * 3600

@@ -1,0 +1,76 @@
+from pathlib import Path
+
+import pytest
+
+from streamcluster_operator.resources.cluster import ClusterSpec, load_cluster_spec
+
+EXAMPLE = (Path(__file__).parents[2] / "examples/cluster.yaml").read_text()
+HEAD = "kind: StreamCluster\n"
+
+
+@pytest.mark.parametrize("rest", ["", "spec:", "spec: {}", "spec: {storage: , config: }"])
+def test_an_empty_spec_gives_three_brokers_at_factor_three(rest: str) -> None:
+    spec = load_cluster_spec(HEAD + rest)
+    assert (spec.brokers, spec.cpus) == (3, 1)
+    assert spec.broker_config() == {
+        "default.replication.factor": 3,
+        "offsets.topic.replication.factor": 3,
+    }
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + EXAMPLE,
+        EXAMPLE.replace("\n", "\r\n"),
+        EXAMPLE.replace("brokers: 3", 'brokers: "3"').replace("168", "'168'"),
+        f"kind: Namespace\n---\n{EXAMPLE}\n---\n",
+    ],
+)
+def test_ordinary_variations_of_a_file_mean_the_same(text: str) -> None:
+    assert load_cluster_spec(text) == load_cluster_spec(EXAMPLE)
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "written"),
+    [
+        ("log.retention.ms", 604800000, 604800000),
+        ("log.retention.ms", 6.048e08, 604800000),
+        ("log.retention.ms", "6.048e+08", 604800000),
+        ("log.retention.bytes", "4.5097156608e+10", 45097156608),
+        ("log.retention.bytes", "-1", -1),
+        ("log.cleaner.min.cleanable.ratio", "0.5", 0.5),
+        ("delete.topic.enable", True, True),
+        ("delete.topic.enable", "true", True),
+        ("log.cleanup.policy", "compact, delete", "compact,delete"),
+        ("offsets.topic.replication.factor", 2, 2),
+    ],
+)
+def test_a_setting_reaches_the_broker_in_its_plain_form(
+    name: str, given: object, written: object
+) -> None:
+    assert repr(ClusterSpec(config={name: given}).broker_config()[name]) == repr(written)
+
+
+@pytest.mark.parametrize(
+    ("text", "says"),
+    [
+        ("", "expected one document with kind: StreamCluster, but found 0"),
+        (f"{HEAD}---\n{HEAD}", "but found 2"),
+        (HEAD + "spec:\n\tbrokers: 3", "line 3: not valid YAML"),
+        (HEAD + "brokers: 5", "'brokers' is not a top-level field"),
+        (HEAD + "spec: [1]", "spec: must be a mapping"),
+        (HEAD + "spec: {broker: 3}", "spec.broker: no such field"),
+        (HEAD + "spec: {cpus: yes}", "spec.cpus: must be a number"),
+        (HEAD + "spec: {brokers: 1}", "replicationFactor (3) must not be more than brokers (1)"),
+        (HEAD + "spec: {memory: 1GB}", "spec.memory: '1GB' is not a size"),
+        (HEAD + "spec: {cpus: 8}", "memory (1Gi) must be at least 256Mi for each of cpus (8)"),
+        (HEAD + "spec: {config: {num.partition: 1}}", "did you mean num.partitions?"),
+        (HEAD + "spec: {config: {num.partitions: 1.5}}", "num.partitions: must be a whole number"),
+        (HEAD + "spec: {config: {num.partitions: [1]}}", "num.partitions: needs a single value"),
+    ],
+)
+def test_a_wrong_file_gets_one_line(text: str, says: str) -> None:
+    with pytest.raises(ValueError, match=r"\A[^\n]+\Z") as refusal:
+        load_cluster_spec(text)
+    assert says in str(refusal.value)
