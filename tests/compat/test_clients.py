@@ -4,6 +4,9 @@ import pytest
 
 from streamcluster_wire.batch import HEADER_SIZE, read_header
 
+# The first test that needs Kafka's jars fetches them.
+pytestmark = pytest.mark.timeout(600)
+
 CODECS = {"gzip": 1, "snappy": 2, "lz4": 3, "zstd": 4}
 # Long and repetitive, since librdkafka sends a batch plain if compressing would not shrink it.
 LINES = [f"{number} {'payload ' * 50}" for number in range(500)]
