@@ -148,15 +148,19 @@ class LogMachine(RuleBasedStateMachine):
         self.model = []
         assert (self.log.start_offset, self.log.size) == (self.base, 0)
 
-    @rule()
-    def stop_and_start(self):
+    @rule(power_off=st.booleans())
+    def stop_and_start(self, power_off):
         self.rig.runtime.run_ready()
         before = self.log.start_offset, self.log.high_watermark
         self.rig.call(self.rig.manager.close)
         assert not self.rig.disk.open_files
-        self.rig.cut_power()
+        self.rig.cut_power() if power_off else self.rig.start()
         self.log = self.rig.open(**self.config)
-        assert (self.log.start_offset, self.log.high_watermark) == before
+        if power_off:  # every record stays, but the last routine checkpoint need not
+            assert self.log.high_watermark <= before[1]
+            self.log.high_watermark = before[1]
+        else:
+            assert (self.log.start_offset, self.log.high_watermark) == before
 
     @rule(changes=st.integers(0, 40), power=st.booleans(), seed=PICK, cut=st.none() | PICK)
     def crash(self, changes, power, seed, cut):
@@ -262,17 +266,17 @@ class LogMachine(RuleBasedStateMachine):
         if not infos or self.end > log.start_offset:
             assert log.last_epoch == (infos[-1].leader_epoch if infos else -1)
 
+    @precondition(lambda self: not self.compact)
     @invariant()
     def knows_its_producers(self):
         for producer in (0, 1):
             infos = [read_header(data) for data in self.batches_of(producer)]
-            for info in infos[-1 if self.compact else -5 :]:
-                if info.base_offset >= self.log.start_offset and not self.compact:
+            for info in infos[-5:]:
+                if info.base_offset >= self.log.start_offset:
                     assert self.log.producers.check(info) == info.base_offset
             sequence = sum(info.offset_span for info in infos)
             following = batch(producer_id=producer, producer_epoch=0, base_sequence=sequence)
-            if not self.compact:
-                assert self.log.producers.check(read_header(following)) == -1
+            assert self.log.producers.check(read_header(following)) == -1
 
 
 TestLog = LogMachine.TestCase

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import partial
 
 from streamcluster_broker.runtime import Lane
-from streamcluster_broker.storage.compaction import CancelledError, Compactor
+from streamcluster_broker.storage.compaction import Compactor
 from streamcluster_broker.storage.log import Log
 from streamcluster_broker.storage.segment import Segment
 
@@ -142,7 +142,10 @@ class CleaningPass:
             self._go_on(finish, None)
 
     def _end(self, finish: Finish, error: Exception | None) -> None:
-        if error is not None and not isinstance(error, CancelledError):
+        overtaken = isinstance(error, FileNotFoundError) and (
+            self._log.segments[0].base_offset > self._segments[0].base_offset
+        )
+        if error is not None and not overtaken and not self._is_cancelled():
             logger.warning("%s: compaction stopped: %s", self._log.folder, error)
         self._runtime.call_soon(self._done)
         finish()

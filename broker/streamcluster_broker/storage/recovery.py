@@ -23,7 +23,7 @@ class Contents(NamedTuple):
 
 
 def recover(files: FileSystem, folder: str, now_ms: int) -> Contents:
-    """Blocks. Afterwards all the log's data is durable, and nothing else is left in the folder."""
+    """Blocks. Afterwards all the log's data is durable, and no stray segment is left."""
     files.make_folder(folder)
     names = files.list_folder(folder)
     found = {name: parts for name in names if (parts := parse_segment_name(name))}

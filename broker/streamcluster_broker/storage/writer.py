@@ -258,7 +258,8 @@ class LogWriter(Tail):
 
         def written(flush_error: Exception | None, saved: bool | Exception) -> None:
             if isinstance(saved, Exception):
-                logger.warning("%s: no checkpoint was written: %s", self.folder, saved)
+                if self.failure is None:
+                    logger.warning("%s: no checkpoint was written: %s", self.folder, saved)
                 self._dropped[:0] = capture.dropped
             else:
                 for update in capture.indexes:
