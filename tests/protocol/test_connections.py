@@ -6,7 +6,8 @@ import struct
 
 import pytest
 
-from streamcluster_broker.net.handshake import Hello, dial
+from streamcluster_broker.net.handshake import dial
+from streamcluster_broker.net.stream import Hello
 from streamcluster_wire.apis import API_BY_KEY
 from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.frames import read_response, request_bytes

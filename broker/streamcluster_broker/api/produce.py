@@ -2,6 +2,7 @@
 
 from streamcluster_broker.api.call import Call, Handlers
 from streamcluster_broker.api.dispatch import Traffic
+from streamcluster_broker.api.first_batches import FirstBatches
 from streamcluster_broker.api.leaders import leader_hint
 from streamcluster_broker.metadata.state import OFFSETS_TOPIC
 from streamcluster_broker.replication.leader import Leader
@@ -78,6 +79,7 @@ class ProduceApi:
     def __init__(self, replicas: ReplicaManager, traffic: Traffic) -> None:
         self._replicas = replicas
         self._traffic = traffic
+        self._firsts = FirstBatches(replicas.runtime)
 
     def handlers(self) -> Handlers:
         return {ProduceRequest: self._produce}
@@ -106,13 +108,14 @@ class ProduceApi:
                 leader = leaders.get(data.index)
                 try:
                     if leader is None:
-                        result.error_code = self._why_refused(call, acks, key, data.index)
-                        reply.failed = True
-                    else:
-                        self._append(leader, data.records, acks, reply, result)
+                        raise BatchError(self._why_refused(call, acks, key, data.index), "")
+                    if self._firsts.refused and data.records:
+                        self._firsts.check(key, data.index, data.records, leader.log.producers)
+                    self._append(leader, data.records, acks, reply, result)
                 except BatchError as error:
                     result.error_code, result.error_message = error.code, error.message or None
                     reply.failed = True
+                    self._firsts.note_refusal(key, data.index, data.records, error.code)
             response.responses.append(
                 TopicProduceResponse(
                     name=topic.name, topic_id=topic.topic_id, partition_responses=results

@@ -7,7 +7,8 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from streamcluster_broker.net.channel import Channel
-from streamcluster_broker.net.handshake import Hello, dial
+from streamcluster_broker.net.handshake import dial
+from streamcluster_broker.net.stream import Hello
 
 logger = logging.getLogger(__name__)
 

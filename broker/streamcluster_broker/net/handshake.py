@@ -16,6 +16,8 @@ from collections.abc import Callable
 
 import msgspec
 
+from streamcluster_broker.net.stream import Hello
+
 MAGIC = b"SCP1"
 NONCE_BYTES = 16
 PROOF_BYTES = 32
@@ -28,15 +30,6 @@ _OPENING = struct.Struct(f">4s{NONCE_BYTES}sH")
 
 class HandshakeError(ConnectionError):
     pass
-
-
-class Hello(msgspec.Struct, frozen=True):
-    source: int
-    target: int
-    # Replication runs between two given incarnations; a link for heartbeats leaves these unset.
-    cluster_id: str = ""
-    source_incarnation: int = 0
-    target_incarnation: int = 0
 
 
 async def dial(host: str, port: int, key: bytes, hello: Hello) -> socket.socket:

@@ -19,7 +19,8 @@ from streamcluster_broker.metadata.state import ClusterState, broker_of, shard_o
 from streamcluster_broker.net.channel import Channel
 from streamcluster_broker.net.dialler import Dialler, Target
 from streamcluster_broker.net.frames import MessageSession
-from streamcluster_broker.net.handshake import HandshakeError, Hello, accept
+from streamcluster_broker.net.handshake import HandshakeError, accept
+from streamcluster_broker.net.stream import Hello
 from streamcluster_broker.replication.manager import ReplicaManager
 from streamcluster_broker.runtime import Runtime
 
@@ -97,29 +98,15 @@ class DataLinks:
         self._dialler = Dialler(key, self._dialled)
 
     def track(self, state: ClusterState) -> None:
-        me = self._replicas.node_id
-        mine = state.brokers[broker_of(me)]
-        self._dialler.keep(
-            [
-                Target(
-                    broker.peer_host,
-                    broker.peer_port + shard_of(node),
-                    Hello(me, node, state.cluster_id, mine.incarnation, broker.incarnation),
-                    broker.incarnation,
-                )
-                for broker in state.brokers.values()
-                for node in broker.nodes()
-                if node > me and broker.id != mine.id and not broker.retired
-            ]
-        )
+        targets = []
+        for hello in self._replicas.links_to_dial():
+            broker = state.brokers[broker_of(hello.target)]
+            port = broker.peer_port + shard_of(hello.target)
+            targets.append(Target(broker.peer_host, port, hello, broker.incarnation))
+        self._dialler.keep(targets)
 
     def is_wanted(self, hello: Hello) -> bool:
-        replicas = self._replicas
-        return (
-            (hello.target, hello.cluster_id) == (replicas.node_id, replicas.state.cluster_id)
-            and replicas.is_current(hello.source, hello.source_incarnation)
-            and replicas.is_current(hello.target, hello.target_incarnation)
-        )
+        return self._replicas.wants_link(hello)
 
     def accepted(self, hello: Hello, connection: socket.socket) -> None:
         self._link(connection, hello.source, hello.source_incarnation)

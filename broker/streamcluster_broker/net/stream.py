@@ -2,7 +2,20 @@
 
 from typing import Protocol
 
+from msgspec import Struct
+
 from streamcluster_broker.storage.files import FileSlice
+
+
+class Hello(Struct, frozen=True):
+    """Who opens a stream between brokers, and whom they mean to reach."""
+
+    source: int
+    target: int
+    # Replication runs between two given incarnations; a link for heartbeats leaves these unset.
+    cluster_id: str = ""
+    source_incarnation: int = 0
+    target_incarnation: int = 0
 
 
 class Stream(Protocol):

@@ -60,8 +60,9 @@ class PartitionJournal:
             if error or offset >= log.end_offset:
                 done(not error)
                 return
+            offset = max(offset, log.start_offset)
             try:
-                found = log.read(max(offset, log.start_offset), log.end_offset, REPLAY_BYTES)
+                found = log.read(offset, log.end_offset, REPLAY_BYTES)
                 if found is None:
                     log.warm(offset, REPLAY_BYTES, step)
                     return

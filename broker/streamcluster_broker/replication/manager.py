@@ -12,7 +12,7 @@ from streamcluster_broker.control.messages import LogEnd, ShardChange
 from streamcluster_broker.metadata.draft import Outcome
 from streamcluster_broker.metadata.partitions import needs_recovery
 from streamcluster_broker.metadata.state import ClusterState, Topic, broker_of
-from streamcluster_broker.net.stream import Stream
+from streamcluster_broker.net.stream import Hello, Stream
 from streamcluster_broker.replication.leader import Leader
 from streamcluster_broker.replication.link import Link
 from streamcluster_broker.replication.protocol import Follow, Reply
@@ -154,6 +154,25 @@ class ReplicaManager:
 
     def replicated_bytes(self) -> int:
         return self._closed_link_bytes + sum(link.bytes_received for link in self.links.values())
+
+    def links_to_dial(self) -> list[Hello]:
+        """Of two shards, the one with the lower node id dials."""
+        me, state = self.node_id, self.state
+        mine = state.brokers.get(broker_of(me))
+        return [
+            Hello(me, node, state.cluster_id, mine.incarnation, broker.incarnation)
+            for broker in state.brokers.values()
+            if mine and broker is not mine and not broker.retired
+            for node in broker.nodes()
+            if node > me
+        ]
+
+    def wants_link(self, hello: Hello) -> bool:
+        return (
+            (hello.target, hello.cluster_id) == (self.node_id, self.state.cluster_id)
+            and self.is_current(hello.source, hello.source_incarnation)
+            and self.is_current(hello.target, hello.target_incarnation)
+        )
 
     def add_link(self, stream: Stream, node: int, incarnation: int) -> Link:
         if old := self.links.get(node):

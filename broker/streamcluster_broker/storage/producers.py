@@ -55,6 +55,9 @@ class ProducerTable:
     def __len__(self) -> int:
         return len(self._producers)
 
+    def __contains__(self, producer_id: int) -> bool:
+        return producer_id in self._producers
+
     def check(self, info: BatchInfo) -> int:
         """-1 for a new batch, the first copy's base offset for a retry, or else BatchError."""
         producer = self._producers.get(info.producer_id)
