@@ -2,12 +2,10 @@
 
 import asyncio
 import gc
-import os
 import secrets
 from collections.abc import Coroutine
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 
 from streamcluster_bench.admin import Admin, Node
@@ -26,7 +24,6 @@ from streamcluster_bench.result import EndToEnd, Result, Verdict
 from streamcluster_bench.timeline import Outcome, Progress, Timeline
 
 NAME_PREFIX = "streamcluster-bench-"
-_LOG_DIRS = "log.dirs"
 _CLEAN_UP_SECONDS = 20  # with the clients' stop, within a pod's default 30 s of grace
 
 
@@ -35,7 +32,7 @@ class _Site:
     """Where the brokers are, seen from the generator."""
 
     interface: str | None
-    data_folder: Path | None
+    local_brokers: set[int]
     shares_cores: bool
 
 
@@ -65,7 +62,7 @@ class Run:
         plan = self._plan
         self._progress.step(f"Creating {plan.topics} topic(s) named {self._group}-N")
         await self._admin.create_topics(self._topics)
-        nodes = await self._admin.nodes([METRICS_URL, _LOG_DIRS])
+        nodes = await self._admin.nodes([METRICS_URL])
         site = _settle_in(nodes)
 
         self._progress.step("Joining the consumer group")
@@ -118,7 +115,8 @@ class Run:
             )
         )
         rounds = figures.rounds(meter)
-        environment = machine.describe(site.data_folder, self._driver.versions)
+        data_folder = machine.data_folder(site.local_brokers)
+        environment = machine.describe(data_folder, self._driver.versions)
         environment.throttled_seconds = outcome.generator.throttled_seconds()
         result = Result(
             verdict=verdict,
@@ -176,12 +174,9 @@ def _settle_in(nodes: list[Node]) -> _Site:
     first = min(nodes, key=lambda node: node.id)
     interface, is_local = route_to(first.address)
     if not is_local:
-        return _Site(interface, data_folder=None, shares_cores=False)
-    is_apart = machine.move_apart_from({node.address.port for node in nodes})
-    folder = Path(first.config[_LOG_DIRS].split(",")[0]) if _LOG_DIRS in first.config else None
-    # Behind a forwarded port, the brokers only seem to be here.
-    is_here = folder is not None and folder.is_absolute() and os.access(folder, os.F_OK)
-    return _Site(interface, folder if is_here else None, shares_cores=not is_apart)
+        return _Site(interface, local_brokers=set(), shares_cores=False)
+    brokers = machine.listeners({node.address.port for node in nodes})
+    return _Site(interface, brokers, shares_cores=not machine.move_apart_from(brokers))
 
 
 async def _despite_cancellation(work: Coroutine[Any, Any, None]) -> None:

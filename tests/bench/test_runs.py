@@ -4,6 +4,7 @@ import json
 import signal
 import socket
 import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -81,6 +82,7 @@ def test_a_run_accounts_for_every_record_and_removes_only_its_own(brokers, tmp_p
     assert (records.lost, records.duplicated, records.reordered) == (0, 0, 0)
     assert result.end_to_end.latency_ms.p99 > 0
     assert len(result.rounds) == 2
+    assert result.environment.file_system or sys.platform != "linux"
     assert result.brokers.peak_memory_bytes >= result.brokers.memory_bytes > 10 << 20
     assert Summary.model_validate(run.summary()) == result.summary()
     wait_until(lambda: not left_behind(brokers), "the run's topics and group to go")

@@ -18,7 +18,8 @@ _RECORD_SIZE = 256
 _STORED_SIZE = _RECORD_SIZE + 10
 _PRODUCER = ["acks=1", "batch.size=65536", "linger.ms=5"]
 _FIRST_GUESS_PER_SECOND = 100_000
-_MARGIN = 1.1
+_MARGIN = 1.05
+_RATE = re.compile(r"([\d.]+) records/sec")
 _PRODUCED = re.compile(
     r"^(\d+) records sent, ([\d.]+) records/sec.* (\d+) ms 50th.* (\d+) ms 99th", re.MULTILINE
 )
@@ -44,7 +45,7 @@ def parse_consumed(output: str) -> tuple[int, float]:
 
 
 class PerfTest:
-    """The tools take a count and not a time, so each pass is sized by the side's last rate."""
+    """The tools take a count and not a time, so each pass is sized by the side's best rate."""
 
     def __init__(self, disk_bytes: int) -> None:
         self._most_records = disk_bytes // (BROKERS * _STORED_SIZE)
@@ -74,10 +75,13 @@ class PerfTest:
             arguments = ["--num-records", str(count), "--record-size", str(_RECORD_SIZE)]
             arguments += ["--throughput", "-1", "--command-property", *_PRODUCER]
             output = self._tool("kafka-producer-perf-test", side, topic, arguments, window)
-            sent, self._rates[side.name], of_pass = parse_produced(output)
+            sent, mean_rate, of_pass = parse_produced(output)
+            # The mean includes the tool's start, and would size a longer pass too small.
+            seen = map(float, _RATE.findall(output))
+            self._rates[side.name] = max(self._rates.get(side.name, 0), *seen)
             latencies = latencies or of_pass
             records += sent
-            elapsed += sent / self._rates[side.name]
+            elapsed += sent / mean_rate
             faults += count - sent
         self.was_cut_short |= elapsed < seconds and not faults
         cost = window.close(records)

@@ -12,6 +12,7 @@ import psutil
 
 from streamcluster_bench.result import Environment
 
+_SEGMENT = re.compile(r"/[0-9]{20}[^/]*\.log$")
 _KERNEL_SETTINGS = [
     "net.core.rmem_max",
     "net.core.wmem_max",
@@ -62,14 +63,34 @@ def physical_cores(cpus: Iterable[int]) -> list[set[int]]:
     return list(cores.values())
 
 
-def move_apart_from(ports: Collection[int]) -> bool:
-    """Moves this process off the cores of those that listen on `ports`, if any core is spare."""
+def listeners(ports: Collection[int]) -> set[int]:
+    """The processes that listen on these ports, as far as this user may see them."""
+    with contextlib.suppress(psutil.Error):
+        return {
+            each.pid
+            for each in psutil.net_connections("tcp")
+            if each.status == psutil.CONN_LISTEN and each.laddr and each.laddr[1] in ports
+            if each.pid
+        }
+    return set()
+
+
+def data_folder(brokers: Collection[int]) -> Path | None:
+    """Where one of these processes has a log segment open."""
+    for pid in brokers:
+        with contextlib.suppress(psutil.Error):
+            for file in psutil.Process(pid).open_files():
+                if _SEGMENT.search(file.path):
+                    return Path(file.path).parent
+    return None
+
+
+def move_apart_from(brokers: Collection[int]) -> bool:
+    """Moves this process off the cores of those processes, if any core is spare."""
     taken: set[int] = set()
-    with contextlib.suppress(psutil.Error, OSError):
-        for listener in psutil.net_connections("tcp"):
-            is_theirs = listener.laddr and listener.laddr[1] in ports
-            if is_theirs and listener.status == psutil.CONN_LISTEN and listener.pid:
-                taken |= cpuset(listener.pid)
+    for pid in brokers:
+        with contextlib.suppress(OSError):
+            taken |= cpuset(pid)
     own = cpuset()
     spare = {cpu for core in physical_cores(own | taken) if not core & taken for cpu in core}
     if not taken or not spare:
@@ -93,8 +114,8 @@ def _storage(folder: Path) -> tuple[str | None, str | None]:
     return f"{mount.device} {model}".strip(), mount.fstype
 
 
-def describe(data_folder: Path | None, versions: dict[str, str]) -> Environment:
-    disk, file_system = _storage(data_folder) if data_folder else (None, None)
+def describe(folder: Path | None, versions: dict[str, str]) -> Environment:
+    disk, file_system = _storage(folder) if folder else (None, None)
     settings = {name: _read(Path("/proc/sys", *name.split("."))) for name in _KERNEL_SETTINGS}
     return Environment(
         versions={
