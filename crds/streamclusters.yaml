@@ -204,8 +204,10 @@ spec:
                   rule: quantity(string(self.size)).asApproximateFloat() == quantity(string(oldSelf.size)).asApproximateFloat()
                 - fieldPath: .className
                   message: cannot be changed; delete the StreamCluster and apply it again
-                  rule: self.?className == oldSelf.?className
-                default: {}
+                  rule: has(self.className) == has(oldSelf.className) && (!has(self.className) || self.className
+                    == oldSelf.className)
+                default:
+                  size: 10Gi
               isolation:
                 default: Preferred
                 description: Preferred runs one broker a node with whole CPUs, and reports in the conditions
@@ -483,7 +485,14 @@ spec:
             - fieldPath: .brokers
               message: cannot be changed
               rule: self.brokers == oldSelf.brokers
-            default: {}
+            default:
+              brokers: 3
+              replicationFactor: 3
+              cpus: 1
+              memory: 1Gi
+              storage:
+                size: 10Gi
+              isolation: Preferred
           status:
             description: What the operator last saw.
             properties:

@@ -15,7 +15,7 @@ from aiohttp import web
 
 from streamcluster_broker.errors import StartupError
 from streamcluster_operator.controller import Controller
-from streamcluster_operator.kube import Kube, RefusedError, UnreachableError
+from streamcluster_operator.kube import Kube, RefusedError, UnreachableError, in_cluster
 from streamcluster_operator.lease import Lease
 from streamcluster_operator.options import Options
 from streamcluster_operator.watches import watch
@@ -37,7 +37,8 @@ async def _serve(options: Options) -> None:
     async with aclosing(await Kube.connect()) as kube, aiohttp.ClientSession() as http:
         controller = Controller(kube, http, options)
         await _check_access(controller)
-        identity = f"{socket.gethostname()}-{secrets.token_hex(4)}"
+        # A pod's name is its own, so a restarted container need not wait out its former self.
+        identity = socket.gethostname() + ("" if in_cluster() else f"-{secrets.token_hex(4)}")
         lease = Lease(kube, options.lease_namespace, options.lease_name, identity)
         async with _health_server(options.health_port, controller, lease):
             log.info("waiting for the Lease %s/%s", options.lease_namespace, options.lease_name)

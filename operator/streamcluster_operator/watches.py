@@ -5,6 +5,8 @@ finalizer hangs the deletion of a namespace once the operator is gone.
 """
 
 import asyncio
+import os
+import socket
 from collections.abc import Callable
 from typing import Any
 
@@ -24,6 +26,8 @@ from streamcluster_operator.kube import in_cluster
 async def watch(
     enqueue: Callable[[Key], None], namespaces: tuple[str, ...], stop: asyncio.Event
 ) -> None:
+    # Without it kopf looks up the user's name, and a container's user may have none.
+    os.environ.setdefault("POD_ID", socket.gethostname())
     registry = kopf.OperatorRegistry()
     settings = kopf.OperatorSettings()
     settings.posting.enabled = False

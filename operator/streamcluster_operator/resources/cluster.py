@@ -44,7 +44,8 @@ class Storage(Model):
                 ".size",
             ),
             rule(
-                "self.?className == oldSelf.?className",
+                "has(self.className) == has(oldSelf.className)"
+                " && (!has(self.className) || self.className == oldSelf.className)",
                 "cannot be changed; delete the StreamCluster and apply it again",
                 ".className",
             ),

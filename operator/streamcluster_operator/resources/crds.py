@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from streamcluster_operator.resources import GROUP, VERSION, benchmark, cluster
 from streamcluster_operator.resources.model import Manifest, rule, rules
-from streamcluster_operator.resources.schema import structural_schema
+from streamcluster_operator.resources.schema import defaulted, structural_schema
 
 # A pod's revision label holds its StatefulSet's name and an 11-character suffix, in 63.
 MAX_CLUSTER_NAME = 52
@@ -94,7 +94,7 @@ def cluster_crd() -> Manifest:
         cluster.KIND,
         "stc",
         "Replicating Kafka-protocol brokers on local volumes and exclusive CPUs.",
-        structural_schema(cluster.ClusterSpec, defaults=True) | {"default": {}},
+        defaulted(structural_schema(cluster.ClusterSpec, defaults=True)),
         cluster.ClusterStatus,
         MAX_CLUSTER_NAME,
         [

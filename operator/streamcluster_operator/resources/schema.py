@@ -20,8 +20,6 @@ def structural_schema(model: type[BaseModel], *, defaults: bool) -> Manifest:
         node.pop("title", None)
         if not defaults or node.get("default") is None:
             node.pop("default", None)
-        elif isinstance(node["default"], dict):
-            node["default"] = {}  # its fields have defaults of their own
         if "const" in node:
             node["enum"] = [node.pop("const")]
         for bound in ("Minimum", "Maximum"):
@@ -33,6 +31,8 @@ def structural_schema(model: type[BaseModel], *, defaults: bool) -> Manifest:
             node["items"] = convert(node["items"])
         if "properties" in node:
             node["properties"] = {name: convert(each) for name, each in node["properties"].items()}
+            if "default" in node:
+                node = defaulted(node)
         values = node.pop("additionalProperties", False)
         if values is True:
             node["x-kubernetes-preserve-unknown-fields"] = True
@@ -41,3 +41,11 @@ def structural_schema(model: type[BaseModel], *, defaults: bool) -> Manifest:
         return node
 
     return convert(root)
+
+
+def defaulted(schema: Manifest) -> Manifest:
+    """An object that may be left out. Its rules are checked against this very default."""
+    fields = schema["properties"].items()
+    return schema | {
+        "default": {name: each["default"] for name, each in fields if "default" in each}
+    }
