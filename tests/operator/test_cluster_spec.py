@@ -59,6 +59,7 @@ def test_a_setting_reaches_the_broker_in_its_plain_form(
         (f"{HEAD}---\n{HEAD}", "but found 2"),
         (HEAD + "spec:\n\tbrokers: 3", "line 3: not valid YAML"),
         (HEAD + "brokers: 5", "'brokers' is not a top-level field"),
+        (HEAD + "spec: {cpus: 1, cpus: 2}", "line 2: 'cpus' is set twice"),
         (HEAD + "spec: [1]", "spec: must be a mapping"),
         (HEAD + "spec: {broker: 3}", "spec.broker: no such field"),
         (HEAD + "spec: {cpus: yes}", "spec.cpus: must be a number"),

@@ -15,14 +15,15 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 app.kubernetes.io/component: operator
 {{- end }}
 
-{{/* Helm reads a number in a values file as a float, and would print 20261225 as 2.0261225e+07. */}}
+{{/* Helm reads a number in a values file as a float, and would print 45097156608 as 4.5097156608e+10. */}}
 {{- define "streamcluster.text" -}}
 {{ kindIs "string" . | ternary . (int64 .) }}
 {{- end }}
 
 {{- define "streamcluster.image" -}}
 {{- with .Values.image -}}
-{{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ include "streamcluster.text" .tag }}{{ end }}
+{{- if kindIs "float64" .tag }}{{ fail "image.tag: put it in quotes, since YAML reads 1.0 as 1" }}{{ end -}}
+{{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag }}{{ end }}
 {{- end }}
 {{- end }}
 

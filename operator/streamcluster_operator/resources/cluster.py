@@ -131,6 +131,8 @@ def load_cluster_spec(text: str) -> ClusterSpec:
     """The spec of the one StreamCluster in a YAML file; else ValueError, with one clear line."""
     try:
         documents = list(yaml.safe_load_all(text))
+        for node in yaml.compose_all(text, yaml.SafeLoader):
+            _refuse_repeated_keys(node)
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
         raise ValueError(f"{line}not valid YAML: {error.problem}") from None
@@ -143,6 +145,17 @@ def load_cluster_spec(text: str) -> ClusterSpec:
         if field not in ("apiVersion", "kind", "metadata", "spec", "status"):
             raise ValueError(f"{field!r} is not a top-level field; does it belong under spec?")
     return parse(ClusterSpec, _without_nulls(clusters[0]).get("spec", {}), "spec")
+
+
+def _refuse_repeated_keys(node: yaml.Node, depth: int = 3) -> None:
+    """PyYAML would silently keep the last."""
+    if depth and isinstance(node, yaml.MappingNode):
+        seen = set()
+        for key, value in node.value:
+            if key.value in seen:
+                raise ValueError(f"line {key.start_mark.line + 1}: {key.value!r} is set twice")
+            seen.add(key.value)
+            _refuse_repeated_keys(value, depth - 1)
 
 
 def _without_nulls(mapping: dict[str, object], depth: int = 3) -> dict[str, object]:
