@@ -49,6 +49,12 @@ class Log(LogWriter):
         self._warmed: dict[int, float] = {}
         # Rises whenever offsets may come to mean other records.
         self.generation = 0
+        # What opening found: no folder or an empty one; flushed data gone from the log's end.
+        self.is_new = found.is_new
+        self.lost_tail = found.lost_tail
+        # The first offset known to be unreadable, and who hears when that is set or lowered.
+        self.damaged_at: int | None = None
+        self.on_damage: Callable[[], None] | None = None
 
     def fail(self, error: Exception) -> None:
         first = self.failure is None
@@ -105,6 +111,10 @@ class Log(LogWriter):
         first = max(offset, segment.base_offset)
         job = partial(warm_segment, self.services.files, self.folder, copy, first, max_bytes)
         runtime.offload(Lane.READ, job, warmed)
+
+    def verify(self, offset: int, max_bytes: int) -> None:
+        """Check a range now, whatever is known of it. Damage shows in `damaged_at`."""
+        self.warm(offset, max_bytes, lambda _: None)
 
     def _rewrite_index(self, segment: Segment, finish: Callable[[], None]) -> None:
         logger.warning("%s: rebuilt the index of segment %s", self.folder, segment.stem)

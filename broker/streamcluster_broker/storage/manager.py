@@ -35,6 +35,7 @@ class LogManager:
         logs_path: str | Path,
         *,
         max_open_files: int,
+        min_free_bytes: int | None = None,
         paced_writeback: bool = True,
         flush_interval: float = 1.0,
         retention_check_interval: float = 15.0,

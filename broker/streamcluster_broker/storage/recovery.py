@@ -20,6 +20,8 @@ class Contents(NamedTuple):
     state: Checkpoint
     segments: list[Segment]
     checkpointed: bool
+    is_new: bool = False
+    lost_tail: bool = False
 
 
 def recover(files: FileSystem, folder: str, now_ms: int) -> Contents:
@@ -43,7 +45,7 @@ def recover(files: FileSystem, folder: str, now_ms: int) -> Contents:
     if not segments and not newer:
         segments.append(create_segment(files, folder, 0, state))
         if not names:
-            return Contents(state, segments, checkpointed=True)
+            return Contents(state, segments, checkpointed=True, is_new=True)
     elif not segments:
         segments.append(Segment(min(newer), newer.pop(min(newer))))
     grew = _replay_tail(files, folder, state, segments, newer, now_ms)
