@@ -285,6 +285,19 @@ spec:
                     minimum: 1024
                     pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
                     x-kubernetes-preserve-unknown-fields: true
+                  queued.max.request.bytes:
+                    description: 'Most bytes of arriving requests in one shard; the largest always fits.
+                      Default: 134217728.'
+                    minimum: 1048576
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  request.receive.timeout.ms:
+                    description: 'Close a client connection whose request takes this long to arrive. Default:
+                      30000.'
+                    maximum: 2147483647
+                    minimum: 100
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
                   fetch.max.bytes:
                     description: 'Most record bytes in a fetch reply; its first batch always fits. Default:
                       57671680.'
@@ -403,6 +416,12 @@ spec:
                     - CreateTime
                     - LogAppendTime
                     type: string
+                  log.dir.min.free.bytes:
+                    description: Refuse writes below this much free disk; unset, the lesser of 1 GiB and
+                      5%.
+                    minimum: 0
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
                   log.paced.writeback:
                     description: 'Write dirty pages out steadily, before the kernel does so in bursts.
                       Default: true.'

@@ -17,7 +17,7 @@ from streamcluster_wire.messages.commits import OffsetFetchRequest, OffsetFetchR
 from streamcluster_wire.messages.fetch import FetchRequest
 from streamcluster_wire.messages.groups import DeleteGroupsRequest, HeartbeatRequest
 from streamcluster_wire.messages.produce import ProduceRequest, ProduceResponse
-from streamcluster_wire.primitives import MAX_ITEMS, varint
+from streamcluster_wire.primitives import MAX_REQUEST_ITEMS, varint
 from tests.wire.fuzzing import damaged, fuzz
 from tests.wire.samples import KINDS, decode, each_message, encode, sample
 
@@ -62,12 +62,12 @@ def test_every_truncation_is_refused(cls, versions):
 
 
 def test_too_many_items_are_refused_before_any_is_built():
-    count = MAX_ITEMS + 1
+    count = MAX_REQUEST_ITEMS + 1
     data = varint(count + 1) + b"\1" * count + b"\0"
     read = decoder(DeleteGroupsRequest, 2)
     tracemalloc.start()
     try:
-        with pytest.raises(MalformedError, match=f"at most {MAX_ITEMS} items"):
+        with pytest.raises(MalformedError, match=f"at most {MAX_REQUEST_ITEMS} items"):
             read(memoryview(data), 0)
         assert tracemalloc.get_traced_memory()[1] < count // 10
     finally:
@@ -79,10 +79,10 @@ def test_the_item_limit_is_for_the_whole_message():
         topic = OffsetFetchRequestTopic(partition_indexes=[0] * partitions)
         return OffsetFetchRequest(topics=[topic, topic])
 
-    largest = request(MAX_ITEMS // 2 - 1)
+    largest = request(MAX_REQUEST_ITEMS // 2 - 1)
     assert decode(OffsetFetchRequest, 5, encode(largest, 5)) == largest
     with pytest.raises(MalformedError, match="items in all"):
-        decode(OffsetFetchRequest, 5, encode(request(MAX_ITEMS // 2), 5))
+        decode(OffsetFetchRequest, 5, encode(request(MAX_REQUEST_ITEMS // 2), 5))
 
 
 def read_or_refuse(cls, version, data):

@@ -13,7 +13,7 @@ from streamcluster_wire.encoding import generate_encoder
 from streamcluster_wire.errors import MalformedError
 from streamcluster_wire.layout import lay_out
 from streamcluster_wire.message import Message
-from streamcluster_wire.primitives import clip_string, refuse_string
+from streamcluster_wire.primitives import MAX_ITEMS, MAX_REQUEST_ITEMS, clip_string, refuse_string
 
 M = TypeVar("M", bound=Message)
 
@@ -24,7 +24,8 @@ def decoder(cls: type[M], version: int) -> Callable[[memoryview, int], M]:
     Records come back as slices of the view. Trailing bytes and unknown tags are ignored.
     """
     flexible = _is_flexible(cls, version, MalformedError)
-    return generate_decoder(f"{cls.__name__} v{version}", lay_out(cls, version), flexible)
+    most = MAX_REQUEST_ITEMS if cls in API_BY_REQUEST else MAX_ITEMS
+    return generate_decoder(f"{cls.__name__} v{version}", lay_out(cls, version), flexible, most)
 
 
 def encoder(cls: type[M], version: int) -> Callable[[M], list[Any]]:

@@ -14,7 +14,7 @@ from streamcluster_wire import primitives
 from streamcluster_wire.errors import MalformedError
 from streamcluster_wire.layout import Array, Blob, Field, Shape, Structure
 from streamcluster_wire.message import Fixed
-from streamcluster_wire.primitives import MAX_ITEMS, MAX_STRING_BYTES
+from streamcluster_wire.primitives import MAX_STRING_BYTES
 from streamcluster_wire.source import Source
 
 _HELPERS: dict[str, object] = {
@@ -30,13 +30,13 @@ _CONVERSION = {"text": ".tobytes().decode()", "bytes": ".tobytes()", "records": 
 
 
 def generate_decoder(
-    title: str, message: Structure, flexible: bool
+    title: str, message: Structure, flexible: bool, max_items: int
 ) -> Callable[[memoryview, int], Any]:
     source = Source(f"{title} decoder", _HELPERS)
     with source.block("def decode(view, at=0)"):
         source.line("end = len(view)")
         # Every item takes at least a byte.
-        source.line(f"room = end if end < {MAX_ITEMS} else {MAX_ITEMS}")
+        source.line(f"room = end if end < {max_items} else {max_items}")
         with source.block("try"):
             reader = _Reader(source, flexible)
             reader.read_whole(message, "message", "end")

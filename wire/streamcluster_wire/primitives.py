@@ -8,6 +8,8 @@ from streamcluster_wire.errors import MalformedError
 # Array items and tagged fields in one message, all told. An item may take one byte on the wire
 # and a hundred in memory, so the size of a request alone does not bound the cost of reading it.
 MAX_ITEMS = 500_000
+# Fewer in a request, which a broker must handle between two heartbeats.
+MAX_REQUEST_ITEMS = 50_000
 # Kafka's limit in every version, although a flexible one could say more.
 MAX_STRING_BYTES = 2**15 - 1
 
@@ -37,7 +39,8 @@ def bad_count(count: int) -> MalformedError:
     if count < 0:
         return MalformedError(f"an array has the length {count}")
     return MalformedError(
-        f"a count of {count} is more than the message can hold (at most {MAX_ITEMS} items in all)"
+        f"a count of {count} is more than the message can hold (at most {MAX_REQUEST_ITEMS} items "
+        f"in all for a request, otherwise {MAX_ITEMS})"
     )
 
 

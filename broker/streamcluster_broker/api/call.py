@@ -1,6 +1,6 @@
 """What a request handler is given."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Protocol
 
 from streamcluster_broker.metadata.draft import Change, Outcome
@@ -31,6 +31,17 @@ class Call(Protocol):
 
     def expire_in(self, seconds: float, expire: Callable[[], None]) -> None:
         """Call `expire`, which must answer, if that time passes or the client goes first."""
+
+
+class UnfinishedError(Exception):
+    """Raised by a handler with much left to do, which the connection then does over several turns.
+
+    Meanwhile the request's views stay valid and later requests wait. If the client goes, the
+    remaining steps are dropped.
+    """
+
+    def __init__(self, steps: Iterator[None]) -> None:
+        self.steps = steps
 
 
 # By request class. ApiVersions advertises exactly the requests that have a handler.

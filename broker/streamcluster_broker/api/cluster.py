@@ -39,6 +39,8 @@ TOPIC_OPERATIONS = sum(1 << operation for operation in (3, 4, 5, 6, 7, 8, 10, 11
 CLUSTER_OPERATIONS = sum(1 << operation for operation in (5, 7, 8, 9, 10, 11, 12))
 
 MAX_PARTITIONS_PER_PAGE = 2000
+# Of the topics that one Metadata request would create. The client asks again for the others.
+MAX_CREATIONS = 100
 # Metadata waits this long for a topic that it creates, which spares the client a retry.
 _CREATION_WAIT_MS = 1000
 _BROKER_ENDPOINTS, _CONTROLLER_ENDPOINTS = 1, 2
@@ -83,13 +85,14 @@ class ClusterApi(AdminApi):
             absent = [name for name in names if not name_fault(name)]
 
         def answer(outcomes: list[Outcome]) -> None:
-            errors = {
-                name: outcome.error if outcome.error in _LASTING else ErrorCode.LEADER_NOT_AVAILABLE
-                for name, outcome in zip(absent, outcomes, strict=True)
-            }
+            errors: dict[str, int] = dict.fromkeys(absent, ErrorCode.LEADER_NOT_AVAILABLE)
+            for name, outcome in zip(absent, outcomes, strict=False):
+                if outcome.error in _LASTING:
+                    errors[name] = outcome.error
             call.reply(self._metadata_response(request, wanted, errors))
 
-        self._proposals.settle([self._creation(name) for name in absent], _CREATION_WAIT_MS, answer)
+        creations = [self._creation(name) for name in absent[:MAX_CREATIONS]]
+        self._proposals.settle(creations, _CREATION_WAIT_MS, answer)
 
     def _creation(self, name: str) -> CreateTopic:
         topic_id = new_topic_id(self._runtime)

@@ -6,90 +6,50 @@ Produce requests, which append at once and wait for their followers side by side
 
 from __future__ import annotations
 
-import logging
 import struct
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
+from streamcluster_broker.api.call import UnfinishedError
+from streamcluster_broker.api.held import GROUP_DATA, LIGHT_BYTES, MAX_HELD_BYTES, weigh
+from streamcluster_broker.api.request import FOREVER, PRODUCE, HeavyRequest, Request
 from streamcluster_broker.storage.files import FileSlice
+from streamcluster_wire.apis import API_BY_REQUEST
 from streamcluster_wire.errors import MalformedError
-from streamcluster_wire.frames import read_request_header, response_chunks
+from streamcluster_wire.frames import read_request_header
 
 if TYPE_CHECKING:
     from streamcluster_broker.api.dispatch import Dispatcher
     from streamcluster_broker.net.stream import Stream
     from streamcluster_broker.runtime import Timer
-    from streamcluster_wire.apis import Api
-    from streamcluster_wire.message import Message
 
-logger = logging.getLogger(__name__)
-
-PRODUCE = 0
 SMALLEST_REQUEST = 10
+# A request of this size is too small to be worth weighing.
+SMALL_REQUEST = 1024
+# The most for a request that carries neither records nor a group's data.
+MAX_PLAIN_REQUEST = 2 << 20
 MAX_PIPELINED = 1024
 # A client that does not read its replies is not read from.
 MAX_BACKLOG = 1 << 20
-FOREVER = float("inf")
 
+_BULK_KEYS = {PRODUCE, *(API_BY_REQUEST[request].key for request in GROUP_DATA)}
 _unpack_size_and_key = struct.Struct(">ih").unpack_from
 
 
-class Request:
-    """Implements `Call`."""
-
-    __slots__ = (
-        "_connection", "_correlation_id", "api", "chunks", "client_id", "deadline", "expire",
-        "version",
-    )  # fmt: skip
-
-    def __init__(
-        self, connection: Connection, api: Api, version: int, correlation_id: int, client_id: str
-    ) -> None:
-        self._connection = connection
-        self._correlation_id = correlation_id
-        self.api = api
-        self.version = version
-        self.client_id = client_id
-        self.chunks: list[Any] | None = None
-        self.deadline = FOREVER
-        self.expire: Callable[[], None] | None = None
-
-    @property
-    def client_host(self) -> str:
-        return self._connection.host
-
-    def reply(self, response: Message) -> None:
-        self.expire = None
-        try:
-            chunks = response_chunks(self.api, self.version, self._correlation_id, response)
-        except Exception:
-            # Replies echo what clients send, so a failure here must cost only the connection.
-            logger.exception("cannot encode a %s response", self.api.name)
-            self.hang_up()
-        else:
-            self._connection.answered(self, chunks)
-
-    def skip_reply(self) -> None:
-        self._connection.answered(self, [])
-
-    def hang_up(self) -> None:
-        self._connection.stream.close()
-
-    def expire_in(self, seconds: float, expire: Callable[[], None]) -> None:
-        connection = self._connection
-        self.deadline = deadline = connection.active_at + seconds
-        self.expire = expire
-        if deadline < connection.alarm_at:
-            connection.set_alarm(deadline)
-
-
 class Connection:
-    def __init__(self, dispatcher: Dispatcher, stream: Stream, host: str) -> None:
+    def __init__(
+        self, dispatcher: Dispatcher, stream: Stream, host: str, offer_again: Callable[[], None]
+    ) -> None:
         self._dispatcher = dispatcher
         self._runtime = dispatcher.runtime
         self._traffic = dispatcher.traffic
         self._max_request = dispatcher.config.socket_request_max_bytes
+        self._max_plain = min(self._max_request, MAX_PLAIN_REQUEST)
+        self._turns = dispatcher.turns
+        self._offer_again = offer_again
+        # What is left to do of the request at the head of the input.
+        self._unfinished: Iterator[None] | None = None
         self._unanswered: deque[Request] = deque()
         self._stalled = False
         self._open = True
@@ -97,6 +57,9 @@ class Connection:
         # so a busy connection does not pay for a timer per request.
         self._alarm: Timer | None = None
         self.alarm_at = FOREVER
+        self.started = 0
+        self.is_behind = False
+        self.held = dispatcher.held
         self.stream = stream
         self.host = host
         self.active_at = self._runtime.now()
@@ -106,28 +69,41 @@ class Connection:
         if now > self._dispatcher.lease_until:
             self.stream.close()
             return end
-        unanswered, first = self._unanswered, start
+        unanswered, turns, first = self._unanswered, self._turns, start
         self._stalled = False
+        if self.is_behind or (now > turns.ends_at and turns.is_over()):
+            self._fall_behind()
+            return start
         try:
+            if self._unfinished:
+                if not self._carry_on(self._unfinished):
+                    return start
+                start += 4 + _unpack_size_and_key(buffer, start)[0]
             while end - start >= 6 and self._open:
                 size, key = _unpack_size_and_key(buffer, start)
-                if not SMALLEST_REQUEST <= size <= self._max_request:
-                    raise MalformedError(
-                        f"a request claims {size} bytes, and socket.request.max.bytes is "
-                        f"{self._max_request}"
-                    )
+                if not SMALLEST_REQUEST <= size <= self._max_plain:
+                    self._check_size(size, key)
                 stop = start + 4 + size
                 if stop > end:
                     break
                 if self.stream.backlog > MAX_BACKLOG or (unanswered and not self._may_join(key)):
                     self._stalled = True
                     break
-                self._start(buffer[start + 4 : stop])
+                if start != first and self._is_turn_over():
+                    self._fall_behind()
+                    break
+                self._start(buffer[start + 4 : stop], size)
                 start = stop
+        except UnfinishedError as unfinished:
+            self._unfinished = unfinished.steps
+            self._fall_behind()
         except MalformedError as error:
-            self._dispatcher.refuse(self, str(error))
+            self.refuse(str(error))
         self._traffic.bytes_in += start - first
         return start
+
+    def refuse(self, reason: str) -> None:
+        self._dispatcher.refuse(self, reason)
 
     def answered(self, request: Request, chunks: list[Any]) -> None:
         if not self._open:
@@ -170,19 +146,62 @@ class Connection:
         self._dispatcher.connections.pop(self, None)
         if self._alarm:
             self._alarm.cancel()
+        if self._unfinished and self._unanswered:
+            self._unanswered[-1].skip_reply()
+        self._unfinished = None
         self._expire_until(FOREVER)
         self._unanswered.clear()
+
+    def _check_size(self, size: int, key: int) -> None:
+        if not SMALLEST_REQUEST <= size <= self._max_request:
+            raise MalformedError(
+                f"a request claims {size} bytes, and socket.request.max.bytes is "
+                f"{self._max_request}"
+            )
+        if key not in _BULK_KEYS:
+            raise MalformedError(
+                f"a request with API key {key} claims {size} bytes, and may have {self._max_plain}"
+            )
+
+    def _is_turn_over(self) -> bool:
+        return self._runtime.now() > self._turns.ends_at and self._turns.is_over()
+
+    def _fall_behind(self) -> None:
+        self.is_behind = True
+        self._turns.wait(self._catch_up)
+
+    def _catch_up(self) -> None:
+        self.is_behind = False
+        self._offer_again()
+
+    def _carry_on(self, steps: Iterator[None]) -> bool:
+        """Whether the steps came to their end in this turn."""
+        for _ in steps:
+            if self._is_turn_over():
+                self._fall_behind()
+                return False
+        self._unfinished = None
+        return True
 
     def _may_join(self, key: int) -> bool:
         unanswered = self._unanswered
         return key == PRODUCE == unanswered[0].api.key and len(unanswered) < MAX_PIPELINED
 
-    def _start(self, frame: memoryview) -> None:
+    def _start(self, frame: memoryview, size: int) -> None:
         key, version, correlation_id, client_id, position = read_request_header(frame)
         route = self._dispatcher.routes.get((key, version)) or self._dispatcher.route(key, version)
         route.calls += 1
         body = route.decode(frame, position)
-        request = Request(self, route.api, route.version, correlation_id, client_id)
+        if size <= SMALL_REQUEST or (weight := weigh(body, size)) <= LIGHT_BYTES:
+            request = Request(self, route.api, route.version, correlation_id, client_id)
+        else:
+            request = HeavyRequest(self, route.api, route.version, correlation_id, client_id)
+            if not self.held.admit(request, weight):
+                raise MalformedError(
+                    f"its {route.api.name} request does not fit in the {MAX_HELD_BYTES} bytes "
+                    "that unanswered requests may hold"
+                )
+        self.started += 1
         self._unanswered.append(request)
         route.handle(request, body)
 

@@ -8,6 +8,8 @@ from typing import Any
 
 from streamcluster_broker.api.call import Call, Handlers
 from streamcluster_broker.api.connection import Connection
+from streamcluster_broker.api.held import HeldRequests
+from streamcluster_broker.api.turns import Turns
 from streamcluster_broker.complaints import Complaints
 from streamcluster_broker.config.broker import BrokerConfig
 from streamcluster_broker.net.stream import Stream
@@ -27,6 +29,8 @@ class Traffic:
     bytes_out: int = 0
     records_in: int = 0
     errors: Counter[int] = field(default_factory=Counter)
+    # Much is waiting for clients to read it, so fetches bring little.
+    is_crowded: bool = False
 
 
 @dataclass(slots=True)
@@ -43,6 +47,8 @@ class Dispatcher:
         self.runtime = runtime
         self.config = config
         self.traffic = Traffic()
+        self.turns = Turns(runtime)
+        self.held = HeldRequests()
         self.connections: dict[Connection, None] = {}
         self.routes: dict[tuple[int, int], Route] = {}
         # Past this time our metadata may be stale, so a client that calls is hung up on.
@@ -55,8 +61,11 @@ class Dispatcher:
     def add(self, handlers: Handlers) -> None:
         self._handlers.update(handlers)
 
-    def connect(self, stream: Stream, host: str) -> Connection:
-        connection = Connection(self, stream, host)
+    def connect(
+        self, stream: Stream, host: str, offer_again: Callable[[], None] | None = None
+    ) -> Connection:
+        """`offer_again` does what `stream.resume` does, but at once, so that it can be timed."""
+        connection = Connection(self, stream, host, offer_again or stream.resume)
         self.connections[connection] = None
         return connection
 

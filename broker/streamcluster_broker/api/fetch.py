@@ -6,6 +6,7 @@ There are no fetch sessions: every answer names session 0, so clients send full 
 from streamcluster_broker.api.call import Call, Handlers
 from streamcluster_broker.api.dispatch import Traffic
 from streamcluster_broker.api.leaders import find_leader, leader_hint
+from streamcluster_broker.api.turns import Turns
 from streamcluster_broker.replication.leader import Leader
 from streamcluster_broker.replication.manager import ReplicaManager
 from streamcluster_broker.storage.files import FileSlice
@@ -21,6 +22,11 @@ from streamcluster_wire.messages.fetch import (
 # A fetch that has some bytes, but fewer than it asked for, looks again no sooner than this.
 RECHECK_SECONDS = 0.005
 MAX_WAIT_SECONDS = 600.0
+# What one reply may cost. Past any of these the client gets the rest with its next fetch.
+MAX_READS = 2048
+MAX_COPIED_BYTES = 8 << 20
+MAX_FILES = 128
+CROWDED_BYTES = 64 << 10
 
 
 class FetchApi:
@@ -29,6 +35,8 @@ class FetchApi:
         self.runtime = replicas.runtime
         self.traffic = traffic
         self.max_bytes = replicas.config.fetch_max_bytes
+        # One append can wake any number of fetches.
+        self.turns = Turns(self.runtime)
 
     def handlers(self) -> Handlers:
         return {FetchRequest: self._fetch}
@@ -106,6 +114,10 @@ class _Fetch:
     def _try(self) -> None:
         if self._finished or self._cold_reads:
             return
+        turns = self._api.turns
+        if self._api.runtime.now() > turns.ends_at and turns.is_over():
+            turns.wait(self._try)
+            return
         total, has_more = self._read()
         if not self._cold_reads and (
             total >= self._request.min_bytes or has_more or self._failed or self._is_due
@@ -121,8 +133,12 @@ class _Fetch:
 
     def _read(self) -> tuple[int, bool]:
         """Fill in the results: how many bytes they hold, and whether any were left behind."""
-        budget = min(self._request.max_bytes, self._api.max_bytes)
-        total, has_more = 0, False
+        api = self._api
+        budget = min(self._request.max_bytes, api.max_bytes)
+        if api.traffic.is_crowded:
+            budget = min(budget, CROWDED_BYTES)
+        total = reads = copied = files = 0
+        has_more = False
         for leader, wanted, result in self._wanted:
             log, offset = leader.log, wanted.fetch_offset
             if not leader.active:
@@ -139,9 +155,15 @@ class _Fetch:
             if offset >= watermark or result.error_code:
                 continue
             room = min(wanted.partition_max_bytes, budget - total)
-            if total and room <= 0:
+            if reads and (
+                (room <= 0 and (total or self._cold_reads))
+                or reads >= MAX_READS
+                or copied >= MAX_COPIED_BYTES
+                or files >= MAX_FILES
+            ):
                 has_more = True
                 continue
+            reads += 1
             try:
                 found = log.read(offset, watermark, max(room, 1))
             except OSError:
@@ -163,6 +185,10 @@ class _Fetch:
             else:
                 result.records = records
                 total += size
+                if type(records) is bytes:
+                    copied += size
+                else:
+                    files += 1
             has_more = has_more or next_offset < watermark
         return total, has_more
 

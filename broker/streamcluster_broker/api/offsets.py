@@ -24,6 +24,8 @@ LATEST = -1
 EARLIEST = -2
 MAX_TIMESTAMP = -3
 EARLIEST_LOCAL = -4
+# Requests whose searches by time may be under way at once.
+MAX_SEARCHING = 1024
 
 _Found = tuple[int, int, int] | Exception | None
 _Search = tuple[Leader, int, ListOffsetsPartitionResponse]
@@ -32,6 +34,7 @@ _Search = tuple[Leader, int, ListOffsetsPartitionResponse]
 class OffsetApi:
     def __init__(self, replicas: ReplicaManager) -> None:
         self._replicas = replicas
+        self._searching = 0
 
     def handlers(self) -> Handlers:
         return {
@@ -41,7 +44,7 @@ class OffsetApi:
 
     def _list_offsets(self, call: Call, request: ListOffsetsRequest) -> None:
         response = ListOffsetsResponse()
-        searches: list[_Search] = []
+        searches: dict[Leader, _Search] = {}
         for topic in request.topics:
             results = []
             for wanted in topic.partitions:
@@ -51,12 +54,22 @@ class OffsetApi:
                 leader = find_leader(self._replicas, topic.name, index, wanted.current_leader_epoch)
                 if not isinstance(leader, Leader):
                     result.error_code = leader
-                elif timestamp >= 0 or timestamp == MAX_TIMESTAMP:
-                    searches.append((leader, timestamp, result))
-                else:
+                elif timestamp < 0 and timestamp != MAX_TIMESTAMP:
                     _answer_from_memory(leader, timestamp, result, call.version)
+                elif leader in searches:
+                    result.error_code = ErrorCode.INVALID_REQUEST
+                elif self._searching >= MAX_SEARCHING:
+                    result.error_code = ErrorCode.REQUEST_TIMED_OUT
+                else:
+                    searches[leader] = leader, timestamp, result
             response.topics.append(ListOffsetsTopicResponse(name=topic.name, partitions=results))
-        _search_in_turn(iter(searches), call.version, partial(call.reply, response))
+        self._searching += 1
+        answer = partial(self._answer, call, response)
+        _search_in_turn(iter(searches.values()), call.version, answer)
+
+    def _answer(self, call: Call, response: ListOffsetsResponse) -> None:
+        self._searching -= 1
+        call.reply(response)
 
     def _ends_of_epochs(self, call: Call, request: OffsetForLeaderEpochRequest) -> None:
         topics = [

@@ -1,16 +1,19 @@
 """Produce: append each batch, and answer once it is as durable as the client asked."""
 
-from streamcluster_broker.api.call import Call, Handlers
+from collections.abc import Iterator
+
+from streamcluster_broker.api.call import Call, Handlers, UnfinishedError
 from streamcluster_broker.api.dispatch import Traffic
 from streamcluster_broker.api.first_batches import FirstBatches
 from streamcluster_broker.api.leaders import leader_hint
+from streamcluster_broker.api.turns import TURN_SECONDS
 from streamcluster_broker.metadata.state import OFFSETS_TOPIC
-from streamcluster_broker.replication.leader import Leader
 from streamcluster_broker.replication.manager import NO_LEADERS, ReplicaManager
 from streamcluster_wire.batch import read_header
 from streamcluster_wire.compression import Compression
 from streamcluster_wire.errors import BatchError, ErrorCode
 from streamcluster_wire.messages.produce import (
+    PartitionProduceData,
     PartitionProduceResponse,
     ProduceRequest,
     ProduceResponse,
@@ -20,6 +23,8 @@ from streamcluster_wire.messages.produce import (
 ACKS_ALL = -1
 FIRST_VERSION = 3
 FIRST_ZSTD_VERSION = 7
+
+_Write = tuple[str | bytes, PartitionProduceData, PartitionProduceResponse]
 
 
 class _Reply:
@@ -79,6 +84,7 @@ class ProduceApi:
     def __init__(self, replicas: ReplicaManager, traffic: Traffic) -> None:
         self._replicas = replicas
         self._traffic = traffic
+        self._now = replicas.runtime.now
         self._firsts = FirstBatches(replicas.runtime)
 
     def handlers(self) -> Handlers:
@@ -98,77 +104,102 @@ class ProduceApi:
         response = ProduceResponse()
         reply = _Reply(self, call, response)
         is_valid = -1 <= acks <= 1 and call.version >= FIRST_VERSION
+        # The clock is read only from the second partition on.
+        is_first, until = True, 0.0
+        later: list[_Write] = []
         for topic in request.topic_data:
             key = topic.name or topic.topic_id
-            leaders = self._replicas.leaders.get(key, NO_LEADERS) if is_valid else NO_LEADERS
             results = []
             for data in topic.partition_data:
                 result = PartitionProduceResponse(index=data.index, base_offset=-1)
                 results.append(result)
-                leader = leaders.get(data.index)
-                try:
-                    if leader is None:
-                        raise BatchError(self._why_refused(call, acks, key, data.index), "")
-                    if self._firsts.refused and data.records:
-                        self._firsts.check(key, data.index, data.records, leader.log.producers)
-                    self._append(leader, data.records, acks, reply, result)
-                except BatchError as error:
-                    result.error_code, result.error_message = error.code, error.message or None
-                    reply.failed = True
-                    self._firsts.note_refusal(key, data.index, data.records, error.code)
+                if is_first:
+                    is_first = False
+                elif not until:
+                    until = self._now() + TURN_SECONDS
+                elif later or self._now() > until:
+                    later.append((key, data, result))
+                    continue
+                self._write(key, data, result, reply, acks, is_valid)
             response.responses.append(
                 TopicProduceResponse(
                     name=topic.name, topic_id=topic.topic_id, partition_responses=results
                 )
             )
-        if acks:
+        if later:
+            raise UnfinishedError(self._write_later(later, reply, request, is_valid))
+        self._answer(reply, request)
+
+    def _write_later(
+        self, writes: list[_Write], reply: _Reply, request: ProduceRequest, is_valid: bool
+    ) -> Iterator[None]:
+        for key, data, result in writes:
+            yield
+            self._write(key, data, result, reply, request.acks, is_valid)
+        self._answer(reply, request)
+
+    def _answer(self, reply: _Reply, request: ProduceRequest) -> None:
+        call = reply.call
+        if request.acks:
             if reply.waiting > 1:
                 call.expire_in(request.timeout_ms / 1000, reply.expire)
             reply.part_done()
         elif reply.failed:
             # With no reply, a closed connection is the only way to make the client look again.
-            self.note_errors(response)
+            self.note_errors(reply.response)
             call.hang_up()
         else:
             call.skip_reply()
 
-    def _append(
+    def _write(
         self,
-        leader: Leader,
-        batch: memoryview | None,
-        acks: int,
-        reply: _Reply,
+        key: str | bytes,
+        data: PartitionProduceData,
         result: PartitionProduceResponse,
+        reply: _Reply,
+        acks: int,
+        is_valid: bool,
     ) -> None:
-        config = leader.config
-        if leader.topic == OFFSETS_TOPIC:
-            raise BatchError(ErrorCode.INVALID_TOPIC_EXCEPTION, "the topic is internal")
-        if not leader.accepts_writes:
-            raise BatchError(ErrorCode.NOT_LEADER_OR_FOLLOWER, "")
-        if batch is None:
-            raise BatchError(ErrorCode.INVALID_RECORD, "a partition has no record batch")
-        if len(batch) > config.max_message_bytes:
-            raise BatchError(
-                ErrorCode.MESSAGE_TOO_LARGE,
-                f"the batch has {len(batch)} bytes, and max.message.bytes is "
-                f"{config.max_message_bytes}",
-            )
-        if reply.call.version < FIRST_ZSTD_VERSION and _is_zstd(batch):
-            raise BatchError(ErrorCode.UNSUPPORTED_COMPRESSION_TYPE, "")
-        if acks == ACKS_ALL and not leader.has_min_isr:
-            raise BatchError(
-                ErrorCode.NOT_ENOUGH_REPLICAS, "fewer replicas are in sync than min.insync.replicas"
-            )
-        base, info = leader.append(batch)
-        self._traffic.records_in += info.record_count
-        result.base_offset = base
-        result.log_start_offset = leader.log.start_offset
-        if config.log_append_time:
-            result.log_append_time_ms = info.max_timestamp
-        if acks == ACKS_ALL:
-            leader.await_commit(base + info.offset_span, _Part(reply, result))
-        elif acks and config.flush_each_write:
-            leader.log.sync(_Part(reply, result).flushed)
+        leader, batch = self._replicas.leaders.get(key, NO_LEADERS).get(data.index), data.records
+        try:
+            if leader is None or not is_valid:
+                raise BatchError(self._why_refused(reply.call, acks, key, data.index), "")
+            if self._firsts.refused and batch:
+                self._firsts.check(key, data.index, batch, leader.log.producers)
+            config = leader.config
+            if leader.topic == OFFSETS_TOPIC:
+                raise BatchError(ErrorCode.INVALID_TOPIC_EXCEPTION, "the topic is internal")
+            if not leader.accepts_writes:
+                raise BatchError(ErrorCode.NOT_LEADER_OR_FOLLOWER, "")
+            if batch is None:
+                raise BatchError(ErrorCode.INVALID_RECORD, "a partition has no record batch")
+            if len(batch) > config.max_message_bytes:
+                raise BatchError(
+                    ErrorCode.MESSAGE_TOO_LARGE,
+                    f"the batch has {len(batch)} bytes, and max.message.bytes is "
+                    f"{config.max_message_bytes}",
+                )
+            if reply.call.version < FIRST_ZSTD_VERSION and _is_zstd(batch):
+                raise BatchError(ErrorCode.UNSUPPORTED_COMPRESSION_TYPE, "")
+            if acks == ACKS_ALL and not leader.has_min_isr:
+                raise BatchError(
+                    ErrorCode.NOT_ENOUGH_REPLICAS,
+                    "fewer replicas are in sync than min.insync.replicas",
+                )
+            base, info = leader.append(batch)
+            self._traffic.records_in += info.record_count
+            result.base_offset = base
+            result.log_start_offset = leader.log.start_offset
+            if config.log_append_time:
+                result.log_append_time_ms = info.max_timestamp
+            if acks == ACKS_ALL:
+                leader.await_commit(base + info.offset_span, _Part(reply, result))
+            elif acks and config.flush_each_write:
+                leader.log.sync(_Part(reply, result).flushed)
+        except BatchError as error:
+            result.error_code, result.error_message = error.code, error.message or None
+            reply.failed = True
+            self._firsts.note_refusal(key, data.index, batch, error.code)
 
     def _why_refused(self, call: Call, acks: int, topic_key: str | bytes, index: int) -> ErrorCode:
         if call.version < FIRST_VERSION:

@@ -50,6 +50,12 @@ class BrokerConfig(Struct, frozen=True, kw_only=True):
         int, whole("Largest record batch once decompressed.", KIB)
     ] = 64 * MIB
     socket_request_max_bytes: Annotated[int, whole("Largest request.", KIB)] = 100 * MIB
+    queued_max_request_bytes: Annotated[
+        int, long("Most bytes of arriving requests in one shard; the largest always fits.", MIB)
+    ] = 128 * MIB
+    request_receive_timeout_ms: Annotated[
+        int, whole("Close a client connection whose request takes this long to arrive.", 100)
+    ] = 30_000
     fetch_max_bytes: Annotated[
         int, whole("Most record bytes in a fetch reply; its first batch always fits.", KIB)
     ] = 55 * MIB
@@ -122,6 +128,10 @@ class BrokerConfig(Struct, frozen=True, kw_only=True):
             choices=("CreateTime", "LogAppendTime"),
         ),
     ] = "CreateTime"
+    log_dir_min_free_bytes: Annotated[
+        int | None,
+        long("Refuse writes below this much free disk; unset, the lesser of 1 GiB and 5%."),
+    ] = None
     log_paced_writeback: Annotated[
         bool, switch("Write dirty pages out steadily, before the kernel does so in bursts.")
     ] = True

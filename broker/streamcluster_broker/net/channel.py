@@ -41,6 +41,7 @@ class Channel:
         self._start = self._end = 0
         self._reading = False
         self._had_input = False
+        self._offer_due = False
 
         # Output is _parts, less _sent bytes of the first, and then _tail.
         self._parts: deque[bytearray | FileSlice] = deque()
@@ -73,8 +74,15 @@ class Channel:
         self.write(b"")
 
     def resume(self) -> None:
-        if self._start != self._end:
-            self._runtime.call_soon(self._offer_again)
+        if self._start != self._end and not self._offer_due:
+            self._offer_due = True
+            self._runtime.call_soon(self.offer_again)
+
+    def offer_again(self) -> None:
+        """Like `resume`, but at once."""
+        self._offer_due = False
+        if self._open and self._start != self._end:
+            self._offer()
 
     def close(self) -> None:
         if self._open:
@@ -111,10 +119,6 @@ class Channel:
         else:
             self._abort()
 
-    def _offer_again(self) -> None:
-        if self._open and self._start != self._end:
-            self._offer()
-
     def _offer(self) -> None:
         end = self._end
         try:
@@ -139,10 +143,15 @@ class Channel:
             return
         if unread == size or (self._end == size and size < BUSY_BUFFER):
             self._resize(2 * size)
-        elif self._start and (not unread or 4 * self._end > 3 * size):
+        else:
+            self._compact()
+        self._set_reading(True)
+
+    def _compact(self) -> None:
+        unread = self._end - self._start
+        if self._start and (not unread or 4 * self._end > 3 * len(self._input)):
             self._input[:unread] = self._input[self._start : self._end]
             self._start, self._end = 0, unread
-        self._set_reading(True)
 
     def _resize(self, size: int) -> None:
         unread = self._input[self._start : self._end]
@@ -169,15 +178,21 @@ class Channel:
             self._abort()
             return
         if self.backlog:
-            if not self._writing:
-                self._writing = True
-                self._loop.add_writer(self._fd, self._flush)
+            self._blocked()
             return
         if self._writing:
-            self._writing = False
-            self._loop.remove_writer(self._fd)
+            self._unblocked()
         self._flush_due = False
         self._session.drained()
+
+    def _blocked(self) -> None:
+        if not self._writing:
+            self._writing = True
+            self._loop.add_writer(self._fd, self._flush)
+
+    def _unblocked(self) -> None:
+        self._writing = False
+        self._loop.remove_writer(self._fd)
 
     def _send(self) -> None:
         parts = self._parts
@@ -208,11 +223,14 @@ class Channel:
         self._set_reading(False)
         self._open = False
         if self._writing:
-            self._loop.remove_writer(self._fd)
+            self._unblocked()
         self._socket.close()
         for part in self._parts:
             if not isinstance(part, bytearray):
                 part.release()
         self._parts.clear()
+        # The session and this refer to each other, so the buffers would wait for the collector.
+        self._input, self._tail = memoryview(b""), bytearray()
+        self._start = self._end = 0
         self._closed.set()
         self._session.closed()

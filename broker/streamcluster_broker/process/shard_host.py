@@ -12,7 +12,8 @@ from streamcluster_broker.complaints import Complaints
 from streamcluster_broker.config.broker import BrokerConfig
 from streamcluster_broker.control.messages import FromShard, Report
 from streamcluster_broker.metadata.state import ClusterState, node_id
-from streamcluster_broker.net.channel import Channel
+from streamcluster_broker.net.budgets import InputBudget, OutputBudget
+from streamcluster_broker.net.client_channel import ClientChannel, Limits
 from streamcluster_broker.net.listener import Listener
 from streamcluster_broker.net.peers import ControlLinks, DataLinks, PeerPort
 from streamcluster_broker.process.lifetime import leave
@@ -26,7 +27,7 @@ from streamcluster_broker.storage.manager import LogManager
 
 logger = logging.getLogger(__name__)
 
-SHRINK_SECONDS = 2.0
+SWEEP_SECONDS = 1.0
 # Descriptors kept for peers, the store and the like. Logs get a third of the rest.
 RESERVED_FILES = 128
 
@@ -68,13 +69,21 @@ class ShardHost:
         self._runtime = runtime
         self._to_agent = to_agent
         self._max_connections = min(config.max_connections, spare_files * 2 // 3)
-        self._channels: list[Channel] = []
+        self._channels: list[ClientChannel] = []
+        buffered = max(config.queued_max_request_bytes, config.socket_request_max_bytes * 5 // 4)
+        self._limits = Limits(
+            InputBudget(runtime, buffered),
+            OutputBudget(buffered // 2, spare_files // 4, self._set_crowded),
+            receive_seconds=config.request_receive_timeout_ms / 1000,
+            idle_seconds=config.connections_max_idle_ms / 1000,
+        )
         self._complain = Complaints(runtime, logger, logging.WARNING)
         logs = LogManager(
             plan.files,
             runtime,
             plan.folder.logs_path,
             max_open_files=spare_files // 3,
+            min_free_bytes=config.log_dir_min_free_bytes,
             paced_writeback=config.log_paced_writeback,
             retention_check_interval=config.log_retention_check_interval_ms / 1000,
             on_failure=_log_failed,
@@ -85,7 +94,7 @@ class ShardHost:
         peer_port = PeerPort(runtime, plan.key, self._links, control)
         Listener(sockets.peers, peer_port.admit)
         Listener(sockets.clients, self._admit_client)
-        self._shrink_buffers()
+        self._sweep()
 
     def _report(self, message: FromShard) -> None:
         if isinstance(message, Report):
@@ -101,15 +110,20 @@ class ShardHost:
             self._complain(f"refusing {host}: {self._max_connections} connections are open")
             connection.close()
             return
-        channel = Channel(self._runtime, connection)
-        channel.attach(dispatcher.connect(channel, host))
+        channel = ClientChannel(self._runtime, connection, self._limits)
+        channel.serve(dispatcher.connect(channel, host, channel.offer_again))
         self._channels.append(channel)
 
-    def _shrink_buffers(self) -> None:
-        self._runtime.call_later(SHRINK_SECONDS, self._shrink_buffers)
+    def _set_crowded(self, is_crowded: bool) -> None:
+        self.shard.dispatcher.traffic.is_crowded = is_crowded
+
+    def _sweep(self) -> None:
+        self._runtime.call_later(SWEEP_SECONDS, self._sweep)
+        now = self._runtime.now()
         self._channels = [channel for channel in self._channels if channel.is_open]
         for channel in self._channels:
             channel.shrink_if_idle()
+            channel.check(now)
 
 
 def _log_failed(_log: Log, error: Exception) -> None:
