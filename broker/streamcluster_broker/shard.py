@@ -89,7 +89,7 @@ class Shard:
                 self._stopped = True
                 self.dispatcher.close()
                 self.replicas.close()
-                self._logs.close(lambda error: self._to_agent(messages.Stopped(not error)))
+                self._logs.close(self._logs_closed)
 
     def propose(self, change: Change, done: Callable[[Outcome], None]) -> None:
         assert isinstance(change, messages.ShardChange)
@@ -117,6 +117,9 @@ class Shard:
         # Topics may have been deleted while the broker was down. One shard tidies for all.
         if is_first and shard_of(self.node_id) == 0:
             self._logs.delete_others(self.replicas.may_exist)
+
+    def _logs_closed(self, error: Exception | None) -> None:
+        self._to_agent(messages.Stopped(not error and self.replicas.may_stop_cleanly()))
 
     def _tick(self) -> None:
         self._runtime.call_later(self._interval, self._tick)

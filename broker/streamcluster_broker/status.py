@@ -1,4 +1,4 @@
-"""What a broker says about itself at /status on its admin port."""
+"""What a broker says on its admin port."""
 
 import hmac
 
@@ -58,3 +58,30 @@ class BrokerStatus(_Report, frozen=True, kw_only=True):
     partitions: PartitionCounts
     cpu: CpuReport
     disk: DiskReport
+
+
+class OfflinePartition(_Report, frozen=True, kw_only=True):
+    topic: str
+    partition: int
+    # They are down, and may hold acknowledged records that no other broker has.
+    awaited_brokers: tuple[int, ...]
+    # The live broker with the longest log, if any, and where that log ends.
+    survivor: int | None
+    end_offset: int
+
+
+class GiveUpPlan(_Report, frozen=True, kw_only=True):
+    partitions: tuple[OfflinePartition, ...]
+    # Sent back to carry out exactly this plan.
+    digest: str
+
+
+class RestorePlan(_Report, frozen=True, kw_only=True):
+    problem: str
+    # Of this broker's copy.
+    revision: int
+    # They have shown no copy that this one grew out of.
+    absent_brokers: tuple[int, ...]
+    # The register holds changes that this copy lacks.
+    discards_fork: bool
+    digest: str

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from streamcluster_cli import bench, operator
+from streamcluster_cli import admin, bench, operator
 from streamcluster_cli.local import commands as local
 
 app = typer.Typer(
@@ -49,3 +49,4 @@ def broker(
 app.command("operator")(operator.run)
 app.add_typer(local.app, name="local")
 app.add_typer(bench.app, name="bench")
+app.add_typer(admin.app, name="admin")

@@ -83,10 +83,10 @@ class Machine:
             if machine.agent and not silently:
                 machine.processes[0].call_later(0.01, machine._dial_peers)
 
-    def cut_power(self) -> None:
+    def cut_power(self, *, keep_nothing_unflushed: bool = False) -> None:
         self.kill(silently=True)
         self.has_power = False
-        self.disk.lose_power()
+        self.disk.lose_power(keep_nothing_unflushed)
 
     def wipe(self) -> None:
         self.kill()
@@ -105,6 +105,9 @@ class Machine:
 
     def process_of(self, node: int) -> Process | None:
         return self.processes[shard_of(node)] if shard_of(node) < len(self.processes) else None
+
+    def replicas(self) -> list:
+        return [r for process in self.processes for r in process.shard.replicas.replicas.values()]
 
     def track(self, _state) -> None:
         """Addresses never change here."""

@@ -3,10 +3,12 @@
 import itertools
 from collections import Counter
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 from streamcluster_broker.config.broker import parse_broker_config
 from streamcluster_broker.metadata.state import Partition, broker_of
 from streamcluster_broker.metadata.topic_changes import CreateTopic
+from streamcluster_broker.storage.layout import data_path
 from tests.simulation.broker import Machine
 from tests.simulation.clients import Consumer, Producer
 from tests.simulation.invariants import Invariants, require, stored_bytes
@@ -124,13 +126,46 @@ class SimulatedCluster:
         """It runs, and has been in sync everywhere since it started."""
         machine = self.machines[broker]
         registered = machine.agent and machine.processes[0].shard.state.revision
-        return bool(registered) and all(
-            node in partition.isr and len(partition.isr) > 1
-            for topic in self.store.state.topics.values()
-            for partition in topic.partitions
-            for node in partition.replicas
-            if broker_of(node) == broker
+        return (
+            bool(registered)
+            and self._is_mended(machine)
+            and all(
+                node in partition.isr and len(partition.isr) > 1
+                for topic in self.store.state.topics.values()
+                for partition in topic.partitions
+                for node in partition.replicas
+                if broker_of(node) == broker
+            )
         )
+
+    def damage(self, replica, *, cut: bool) -> bool:
+        """Stop the replica's broker, and harm something committed in its log, if there is any."""
+        log, machine = replica.log, self.machines[broker_of(replica.host.node_id)]
+        segments = [s for s in log.segments if s.size and s.end_offset <= log.high_watermark]
+        if not segments or log.truncations:
+            return False
+        segment = self.chance.choice(segments)
+        machine.kill()
+        machine.disk.damage(
+            data_path(log.folder, segment), self.chance.randrange(segment.size), cut=cut
+        )
+        return True
+
+    def _is_mended(self, machine: Machine) -> bool:
+        for replica in machine.replicas():
+            log, committed = replica.log, self.invariants.committed[replica.topic.id, replica.index]
+            if log and log.folder in machine.disk.damaged and not log.truncations:
+                with suppress(FileNotFoundError):
+                    if log.damaged_at is None and committed.is_held_by(machine.disk, log):
+                        machine.disk.damaged.remove(log.folder)
+        return not machine.disk.damaged
+
+    def _scrub(self, machine: Machine) -> None:
+        """Stands in for the days that the background scrub may take to come round."""
+        for replica in machine.replicas():
+            if (log := replica.log) and log.folder in machine.disk.damaged:
+                for segment in log.segments:
+                    log.verify(segment.base_offset, segment.size)
 
     def _all_are_ready(self) -> bool:
         return all(machine.agent and not machine.agent.why_not_ready() for machine in self.machines)
@@ -139,6 +174,9 @@ class SimulatedCluster:
         for machine in self.machines:
             if not machine.agent:
                 machine.start()
+            self._scrub(machine)
+        if not all(map(self._is_mended, self.machines)):
+            return False
         if not self._all_are_ready() or any(client.unacknowledged for client in self.producers):
             return False
         for topic in self.store.state.topics.values():

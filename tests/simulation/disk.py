@@ -13,9 +13,9 @@ class File:
         self.data = bytearray()
         self.durable = b""
 
-    def lose_power(self, chance: random.Random) -> None:
+    def lose_power(self, chance: random.Random, worst: bool) -> None:
         kept = len(self.durable)
-        if chance.random() < 0.5 or not self.data.startswith(self.durable):
+        if worst or chance.random() < 0.5 or not self.data.startswith(self.durable):
             self.data = bytearray(self.durable)
         else:
             del self.data[chance.randint(kept, len(self.data)) :]
@@ -30,11 +30,12 @@ class Folder:
         self.entries: dict[str, File | Folder] = {}
         self.durable: dict[str, File | Folder] = {}
 
-    def lose_power(self, chance: random.Random) -> None:
-        self.entries = self.durable = chance.choice([self.entries, self.durable])
-        self.entries = dict(self.entries)
+    def lose_power(self, chance: random.Random, worst: bool) -> None:
+        if not worst and chance.random() < 0.5:
+            self.durable = self.entries
+        self.entries = dict(self.durable)
         for entry in self.entries.values():
-            entry.lose_power(chance)
+            entry.lose_power(chance, worst)
 
 
 def _error(code: int) -> OSError:
@@ -52,14 +53,26 @@ class Disk:
         self._metadata: bytes | None = None
         self.disk_id = chance.randbytes(4).hex()
         self.clean_incarnation: int | None = None
+        # Folders that were tampered with, and have not yet been seen whole again.
+        self.damaged: set[str] = set()
         self.is_full = False
         self.is_cold = False
         self.fails_next_flush = False
         self.make_folder("logs")
         self.sync_folder("")
 
-    def lose_power(self) -> None:
-        self._root.lose_power(self._chance)
+    def lose_power(self, worst: bool) -> None:
+        self._root.lose_power(self._chance, worst)
+
+    def damage(self, path: str, position: int, *, cut: bool) -> None:
+        """Cut the file at this position, or flip a bit there."""
+        file = self.find(path)
+        if cut:
+            del file.data[position:]
+        else:
+            file.data[position] ^= 1 << self._chance.randrange(8)
+        file.durable = bytes(file.data[: len(file.durable)])
+        self.damaged.add(path.rpartition("/")[0])
 
     def find(self, path: str):
         entry = self._root

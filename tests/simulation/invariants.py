@@ -18,8 +18,9 @@ def require(holds: object, problem: str) -> None:
         raise ViolationError(problem)
 
 
-def stored_bytes(disk, log) -> bytes:
-    files = ((disk.find(data_path(log.folder, s)).data, s.size) for s in log.segments if s.size)
+def stored_bytes(disk, log, first_segment: int = 0) -> bytes:
+    segments = log.segments[first_segment:]
+    files = ((disk.find(data_path(log.folder, s)).data, s.size) for s in segments if s.size)
     return b"".join(data[:size] for data, size in files)
 
 
@@ -36,8 +37,9 @@ class Committed:
         return start is not None and stored_bytes(disk, log).startswith(self.data[start:])
 
     def extend(self, disk, log, offset: int) -> None:
-        start = self.position_of[log.segments[0].base_offset]
-        new = memoryview(stored_bytes(disk, log))[len(self.data) - start :]
+        first = sum(segment.base_offset <= len(self.values) for segment in log.segments) - 1
+        start = self.position_of[log.segments[first].base_offset]
+        new = memoryview(stored_bytes(disk, log, first))[len(self.data) - start :]
         while len(self.values) < offset:
             size = read_header(new).size
             for record in read_records(new[:size]):
@@ -88,9 +90,9 @@ class Invariants:
             if before and before[0] is leader:
                 require(log.high_watermark >= before[1], f"{where}: the high watermark fell")
             committed, disk = self.committed[key], self._disk_of(replica.host.node_id)
-            if log.high_watermark > len(committed.values) and not log.config.compact:
-                if self._holds(committed, disk, log, f"{where} commits on top of a different log"):
-                    committed.extend(disk, log, log.high_watermark)
+            commits = log.high_watermark > len(committed.values) and not log.config.compact
+            if commits and self._holds(committed, disk, log, f"{where} commits on another log"):
+                committed.extend(disk, log, log.high_watermark)
         self._check_safe_replicas(replica.topic.name, replica.index)
 
     def _check_safe_replicas(self, name: str, index: int) -> None:
@@ -108,7 +110,7 @@ class Invariants:
                 self._holds(committed, self._disk_of(node), log, problem)
 
     def _holds(self, committed: Committed, disk, log, problem: str) -> bool:
-        while not committed.is_held_by(disk, log):
+        while log.folder not in disk.damaged and not committed.is_held_by(disk, log):
             require(self.may_lose, problem)
             if log.segments[0].base_offset not in committed.position_of:
                 return False

@@ -42,7 +42,7 @@ class End:
     def __init__(self, network: Network, process: Process) -> None:
         self._network = network
         self._unsent = bytearray()
-        self._in_flight: deque[bytes | None] = deque()
+        self._in_flight: deque[tuple[float, bytes | None]] = deque()
         self._stuck_since: float | None = None
         self._input = bytearray()
         self.process = process
@@ -103,13 +103,14 @@ class End:
 
     def _send(self, chunk: bytes | None) -> None:
         """None is the end of the stream."""
-        self._in_flight.append(chunk)
+        latency = self._network.latency(self.process.broker, self.other.process.broker)
+        self._in_flight.append((self._network.scheduler.now + latency, chunk))
         if len(self._in_flight) == 1:
             self._travel()
 
     def _travel(self) -> None:
-        latency = self._network.latency(self.process.broker, self.other.process.broker)
-        self._network.wire.call_later(latency, self._arrive)
+        network = self._network
+        network.wire.call_later(self._in_flight[0][0] - network.scheduler.now, self._arrive)
 
     def _arrive(self) -> None:
         if not self._in_flight:
@@ -117,7 +118,7 @@ class End:
         network, other = self._network, self.other
         if network.passes(self.process.broker, other.process.broker):
             self._stuck_since = None
-            chunk = self._in_flight.popleft()
+            _, chunk = self._in_flight.popleft()
             other.process.call_soon(other.close if chunk is None else partial(other._take, chunk))
             if self._in_flight:
                 self._travel()

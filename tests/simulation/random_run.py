@@ -3,6 +3,7 @@
 import logging
 import random
 from collections import Counter
+from typing import ClassVar
 
 from streamcluster_broker.runtime import Lane
 from tests.simulation.cluster import SimulatedCluster
@@ -15,7 +16,7 @@ TOPIC = "events"
 class Nemesis:
     """Each fault is a method. Most undo themselves after a while."""
 
-    WEIGHTS = Counter(
+    WEIGHTS: ClassVar = Counter(
         kill=4,
         kill_all=1,
         terminate=2,
@@ -36,6 +37,9 @@ class Nemesis:
         stall_disk=2,
         fill_disk=1,
         fail_flush=1,
+        flip_bit=2,
+        cut_file=2,
+        delete_register=1,
     )
 
     def __init__(self, cluster: SimulatedCluster, flushes: bool, reckless: bool) -> None:
@@ -186,6 +190,22 @@ class Nemesis:
 
     def fail_flush(self, machine) -> None:
         machine.disk.fails_next_flush = True
+
+    def flip_bit(self, machine, cut: bool = False) -> bool:
+        replicas = [replica for replica in machine.replicas() if replica.log]
+        # A second damaged copy can leave a partition beyond mending.
+        if not replicas or self._reckless or machine.disk.damaged or not self._may_harm(machine):
+            return False
+        self._restart_later(machine)
+        return self._cluster.damage(self._chance.choice(replicas), cut=cut)
+
+    def cut_file(self, machine) -> bool:
+        return self.flip_bit(machine, cut=True)
+
+    def delete_register(self, _machine) -> bool:
+        if not self._reckless:
+            self._cluster.store.put(b"")
+        return not self._reckless
 
 
 def make_cluster(seed: int) -> SimulatedCluster:

@@ -28,16 +28,15 @@ class SharedStore:
         self.timeout_fates = ("now", "later", "never")
 
     def put(self, value: bytes) -> str:
-        """Overwrite, as a person or a restored backup would."""
+        """Overwrite, as a person or a backup would. `state` stays what a broker last wrote."""
         self.stored = Stored(value, str(next(self._versions)))
-        self.state = decode_state(value)
         return self.stored.version
 
     def _swap(self, version: str, value: bytes) -> str | None:
         if version != self.stored.version:
             return None
         before = self.state
-        version = self.put(value)
+        version, self.state = self.put(value), decode_state(value)
         self.history.append(value)
         for name, topic in self.state.topics.items():
             old = before.topics[name].partitions if name in before.topics else ()

@@ -28,6 +28,7 @@ from streamcluster_broker.control.messages import (
     ToShard,
 )
 from streamcluster_broker.control.register import Register
+from streamcluster_broker.control.rescue import Rescue
 from streamcluster_broker.control.shutdown import Shutdown
 from streamcluster_broker.metadata.broker_changes import FoundCluster, RegisterBroker, RetireBroker
 from streamcluster_broker.metadata.draft import Outcome
@@ -41,6 +42,8 @@ logger = logging.getLogger(__name__)
 # How often the register is read, in session timeouts: while all is well, and otherwise.
 CALM_POLL = 5.0
 ALERT_POLL = 0.25
+# How long saving the metadata may take, likewise.
+DISK_PATIENCE = 5.0
 
 
 class Agent:
@@ -74,6 +77,7 @@ class Agent:
         self._membership = Membership(me.id, self._timeout, now)
         self._gossip = Gossip(network, self.register, self._membership)
         self._controller = Controller(me.id, self._timeout, self.register, self._membership)
+        self.rescue = Rescue(runtime, me.id, self.register, self._membership, self.crew)
 
         self._incarnation = 0
         self._joining = False
@@ -120,8 +124,11 @@ class Agent:
             self._beat(now)
             self._act(now)
 
-    def hung_shards(self) -> list[int]:
-        return self.crew.silent_since(self._runtime.now() - self._timeout)
+    def is_hung(self) -> bool:
+        """A shard or the disk has stopped answering, so others should take over."""
+        now = self._runtime.now()
+        disk_hangs = self._copy.is_saving_since(now - DISK_PATIENCE * self._timeout)
+        return disk_hangs or self.crew.is_any_silent_since(now - self._timeout)
 
     def why_not_ready(self) -> str:
         """Empty from the first catch-up on, so that a later failover does not unready the pod."""
@@ -148,6 +155,7 @@ class Agent:
         self._beat(now)
         self._act(now)
         self._ticked_at = now
+        self.rescue.restore_if_safe()
         calm = self._incarnation and self._membership.all_is_well(now)
         if now - self._polled_at >= self._timeout * (CALM_POLL if calm else ALERT_POLL):
             self._polled_at = now
@@ -158,7 +166,7 @@ class Agent:
 
     def _beat(self, now: float) -> None:
         # The heartbeat vouches for every shard.
-        if not self.hung_shards():
+        if not self.is_hung():
             self._gossip.beat(now, self._incarnation, self.crew.log_ends())
 
     def _act(self, now: float) -> None:
@@ -166,7 +174,7 @@ class Agent:
             if self._may_found():
                 self._join()
             return
-        if now - self._ticked_at > self._timeout / 2 or self.hung_shards():
+        if now - self._ticked_at > self._timeout / 2 or self.is_hung():
             self._membership.excuse_all(now)
         elif not self._stopping:
             self._controller.decide(now, self.crew.log_ends())

@@ -10,16 +10,15 @@ moment and never data: that rests on the swap and on epochs alone.
 """
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
+from streamcluster_broker.control.elections import safe_elections
 from streamcluster_broker.control.membership import NEVER, Membership
 from streamcluster_broker.control.messages import LogEnd
 from streamcluster_broker.control.register import Register
 from streamcluster_broker.metadata.broker_changes import AnswerNotices, LeaveNotice, SetLiveness
 from streamcluster_broker.metadata.draft import Change, Outcome
-from streamcluster_broker.metadata.partition_changes import ElectLongest
-from streamcluster_broker.metadata.partitions import needs_recovery
-from streamcluster_broker.metadata.state import ClusterState, broker_of
+from streamcluster_broker.metadata.state import ClusterState
 
 logger = logging.getLogger(__name__)
 
@@ -111,12 +110,9 @@ class Controller:
         self._register.propose(verdict, done)
 
     def _revive(self, state: ClusterState, now: float, own_log_ends: Sequence[LogEnd]) -> None:
-        reports = {self._me: own_log_ends}
-        for broker, heartbeat in self._membership.heard(now).items():
-            if heartbeat.incarnation == state.brokers[broker].incarnation:
-                reports[broker] = heartbeat.log_ends
+        reports = self._membership.log_ends(now, own_log_ends)
         if any(reports.values()):
-            for election in longest_log_elections(state, reports):
+            for election in safe_elections(state, reports):
                 fields = {"topic": election.topic, "partition": election.index}
                 logger.warning("no replica is known to be whole; the longest leads", extra=fields)
                 self._propose(election)
@@ -127,32 +123,3 @@ class Controller:
 
     def _settled(self, _outcome: Outcome) -> None:
         self._in_flight -= 1
-
-
-def longest_log_elections(
-    state: ClusterState, reports: Mapping[int, Sequence[LogEnd]]
-) -> list[ElectLongest]:
-    """Elections for the partitions whose suspects and live replicas have all shown their logs."""
-    reach = {
-        (broker, end.topic_id, end.index, end.leader_epoch): (end.last_epoch, end.end_offset)
-        for broker, ends in reports.items()
-        for end in ends
-    }
-    elections = []
-    for topic in state.topics.values():
-        for index, partition in enumerate(topic.partitions):
-            if not needs_recovery(partition) or not all(map(state.is_live, partition.suspects)):
-                continue
-            keys = {
-                node: (broker_of(node), topic.id, index, partition.leader_epoch)
-                for node in partition.replicas
-                if state.is_live(node)
-            }
-            if keys and all(key in reach for key in keys.values()):
-                ends = {node: reach[key] for node, key in keys.items()}
-                compared = {node: state.brokers[broker_of(node)].incarnation for node in ends}
-                winner = max(ends, key=ends.__getitem__)
-                elections.append(
-                    ElectLongest(topic.name, topic.id, index, partition.version, winner, compared)
-                )
-    return elections

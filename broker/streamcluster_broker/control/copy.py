@@ -35,6 +35,7 @@ class MetadataCopy:
         self._on_saved = on_saved
         self._on_failure = on_failure
         self._saving = False
+        self._began_at = 0.0
         # Revisions that arrive during a save are skipped, but for the newest.
         self._next: tuple[ClusterState, bytes] | None = None
         self._waiting: deque[tuple[int, Callable[[], None]]] = deque()
@@ -45,6 +46,9 @@ class MetadataCopy:
         if not self._saving:
             self._save_next()
 
+    def is_saving_since(self, moment: float) -> bool:
+        return self._saving and self._began_at <= moment
+
     def when_saved(self, revision: int, callback: Callable[[], None]) -> None:
         if revision <= self.state.revision:
             callback()
@@ -54,6 +58,7 @@ class MetadataCopy:
     def _save_next(self) -> None:
         self._saving = self._next is not None
         if self._next:
+            self._began_at = self._runtime.now()
             (state, value), self._next = self._next, None
             job = partial(self._disk.save_metadata, value)
             self._runtime.offload(Lane.COPY, job, partial(self._saved, state))

@@ -35,8 +35,8 @@ class Crew:
         else:
             self._flushed[shard] = message.flushed
 
-    def silent_since(self, moment: float) -> list[int]:
-        return [shard for shard, at in enumerate(self._reported_at) if at <= moment]
+    def is_any_silent_since(self, moment: float) -> bool:
+        return min(self._reported_at) <= moment
 
     def log_ends(self) -> tuple[LogEnd, ...]:
         return tuple(end for report in self._reports for end in report.log_ends)

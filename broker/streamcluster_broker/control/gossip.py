@@ -5,6 +5,7 @@ from typing import Protocol
 from streamcluster_broker.control.membership import NEVER, Membership
 from streamcluster_broker.control.messages import Heartbeat, LogEnd, PeerMessage, Revision
 from streamcluster_broker.control.register import Register
+from streamcluster_broker.metadata.lineage import last_writer
 from streamcluster_broker.metadata.state import ClusterState
 
 # A peer that is behind is sent the same revision no more often than this.
@@ -38,6 +39,7 @@ class Gossip:
                 cluster_id=state.cluster_id,
                 incarnation=incarnation,
                 revision=state.revision,
+                writer=last_writer(state),
                 stamp=now,
                 echo=last.stamp if last else None,
                 hears_majority=hears_majority,

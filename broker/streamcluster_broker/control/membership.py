@@ -4,9 +4,10 @@ A broker that is not heard is not yet lost: it first gets one timeout of this br
 unless its port refuses connections, which proves that it is gone.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from streamcluster_broker.control.messages import Heartbeat
+from streamcluster_broker.control.messages import Heartbeat, LogEnd
 from streamcluster_broker.metadata.state import ClusterState
 
 NEVER = float("-inf")
@@ -19,6 +20,8 @@ class _Peer:
     # These are times on our own clock.
     watched_since: float = NEVER
     heard_at: float = NEVER
+    # The last round trip, even with a process that has not registered.
+    answered_at: float = NEVER
     # The last round trip that also showed the peer to know no newer revision.
     vouched_at: float = NEVER
 
@@ -47,6 +50,7 @@ class Membership:
         # A stamp from outside our own lifetime was an earlier process's, perhaps on another clock.
         if echo is None or not self._born_at <= echo <= now:
             return
+        peer.answered_at = echo
         if heartbeat.incarnation >= max(peer.incarnation, 1):
             peer.heard_at = max(peer.heard_at, echo)
             if heartbeat.revision <= revision:
@@ -64,6 +68,18 @@ class Membership:
     def last_heartbeat(self, broker: int) -> Heartbeat | None:
         peer = self._peers.get(broker)
         return peer.last if peer else None
+
+    def answer_since(self, broker: int, moment: float) -> Heartbeat | None:
+        peer = self._peers.get(broker)
+        return peer.last if peer and peer.answered_at >= moment else None
+
+    def log_ends(self, now: float, own: Sequence[LogEnd]) -> dict[int, Sequence[LogEnd]]:
+        """By broker, as reported by the incarnations that the metadata names."""
+        reports = {self._me: own}
+        for broker, heartbeat in self.heard(now).items():
+            if heartbeat.incarnation == self._peers[broker].incarnation:
+                reports[broker] = heartbeat.log_ends
+        return reports
 
     def heard(self, now: float, within: float | None = None) -> dict[int, Heartbeat]:
         since = now - (within or self._timeout)

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from streamcluster_broker.metadata.draft import Outcome
-from streamcluster_broker.metadata.partition_changes import AlterIsr, TransferLeader
+from streamcluster_broker.metadata.partition_changes import AlterIsr, DisownReplica, TransferLeader
 from streamcluster_broker.metadata.state import ClusterState
 from streamcluster_broker.metadata.topic_changes import TopicChange
 from streamcluster_broker.observe.metrics import ShardStats
@@ -22,13 +22,19 @@ class LogEnd(Struct, frozen=True, array_like=True):
     leader_epoch: int
     last_epoch: int
     end_offset: int
+    undamaged: bool
+
+    def reach(self) -> tuple[int, int, bool]:
+        return self.last_epoch, self.end_offset, self.undamaged
 
 
 class Heartbeat(_Message, frozen=True):
     cluster_id: str
     # 0 until the sender has registered.
     incarnation: int
+    # These two name the sender's copy of the metadata.
     revision: int
+    writer: bytes
     # The sender's clock, and the last such stamp that it had from the receiver.
     stamp: float
     echo: float | None
@@ -77,7 +83,7 @@ class Stop(_Message, frozen=True):
 
 ToShard = StepDown | Apply | Lease | Answer | Drain | Stop
 
-ShardChange = TopicChange | AlterIsr | TransferLeader
+ShardChange = TopicChange | AlterIsr | DisownReplica | TransferLeader
 
 
 class Propose(_Message, frozen=True):

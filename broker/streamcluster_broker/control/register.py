@@ -39,6 +39,17 @@ class _Swap:
     refused: bool = False
 
 
+@dataclass(frozen=True)
+class Breach:
+    """The register holds `state`, which did not grow out of this broker's copy."""
+
+    state: ClusterState
+    version: str
+    # It is empty or was put back, and nothing has been written on top.
+    is_behind: bool
+    found_at: float
+
+
 class Register:
     def __init__(
         self, runtime: Runtime, store: Store, copy: bytes, on_revision: Callable[[bool], None]
@@ -51,6 +62,9 @@ class Register:
         self._waiting: list[_Proposal] = []
         self._swap: _Swap | None = None
         self._busy = False
+        # What to write over the breach, and the breach that it was decided on.
+        self._restoration: tuple[Change, Breach] | None = None
+        self.breach: Breach | None = None
         # The newest committed value known, and its stored form.
         self.state = decode_state(copy)
         self.value = copy
@@ -65,6 +79,15 @@ class Register:
             return
         self._waiting.append((change, done))
         self.poll()
+
+    def restore(self, change: Change) -> None:
+        """Overwrite `breach`, if it still stands at the next read, with our copy and `change`."""
+        assert self.breach
+        self._restoration = change, self.breach
+
+    @property
+    def is_restoring(self) -> bool:
+        return self._restoration is not None
 
     def poll(self) -> None:
         if not self._busy:
@@ -108,28 +131,49 @@ class Register:
             self._retry(f"the register cannot be read: {error}")
             return
         if not lineage.descends(state, known):
-            self._retry(lineage.describe_break(state, known))
+            self._breached(state, stored.version, asked_at)
             return
+        self.breach = self._restoration = None
         if not lineage.descends(state, self.state):
             self._call_store()  # a peer's push overtook this read
             return
         self._note_problem("")
         self.confirmed_at = asked_at
         self._adopt(state, stored.value, written_here=False)
-        if self._swap:
-            self._settle_refused(self._swap, state)
-        elif due:
+        if due and not self._swap:
             self._write(stored.version, due)
         else:
+            self._settle_refused()
             self._end_round()
+
+    def _breached(self, state: ClusterState, version: str, now: float) -> None:
+        if self.breach is None or self.breach.version != version:
+            self.breach = Breach(state, version, lineage.descends(self.state, state), now)
+        restoration, self._restoration = self._restoration, None
+        if restoration is None or restoration[1] is not self.breach:
+            self._retry(lineage.describe_break(state, self.state))
+            return
+        self._settle_refused()
+        draft = Draft(self.state)
+        restoration[0].apply(draft)
+        self.breach = None
+        # The old name may already stand for a lost revision of the same number.
+        self._writer = self._runtime.random_bytes(8)
+        self._begin_swap(version, draft, [], [])
 
     def _write(self, version: str, due: int) -> None:
         proposals, self._waiting = self._waiting[:due], self._waiting[due:]
         draft = Draft(self.state)
         outcomes = [change.apply(draft) for change, _ in proposals]
-        if not draft.changed:
-            self._answer(proposals, outcomes)
-            return
+        if draft.changed:
+            self._begin_swap(version, draft, proposals, outcomes)
+        else:
+            _answer(proposals, outcomes)
+            self._end_round()
+
+    def _begin_swap(
+        self, version: str, draft: Draft, proposals: list[_Proposal], outcomes: list[Outcome]
+    ) -> None:
         state = lineage.extend(draft.state, self._writer)
         self._swap = _Swap(version, state, encode_state(state), proposals, outcomes)
         self._call_store()
@@ -144,20 +188,15 @@ class Register:
             self._swap = None
             self._note_problem("")
             self._adopt(swap.state, swap.value, written_here=True)
-            self._answer(swap.proposals, swap.outcomes)
-
-    def _settle_refused(self, swap: _Swap, state: ClusterState) -> None:
-        self._swap = None
-        if lineage.writer_of(state, swap.state.revision) == self._writer:
-            self._answer(swap.proposals, swap.outcomes)
-        else:
-            self._waiting[:0] = swap.proposals
+            _answer(swap.proposals, swap.outcomes)
             self._end_round()
 
-    def _answer(self, proposals: list[_Proposal], outcomes: list[Outcome]) -> None:
-        for (_, done), outcome in zip(proposals, outcomes, strict=True):
-            done(outcome)
-        self._end_round()
+    def _settle_refused(self) -> None:
+        swap, self._swap = self._swap, None
+        if swap and lineage.writer_of(self.state, swap.state.revision) == self._writer:
+            _answer(swap.proposals, swap.outcomes)
+        elif swap:
+            self._waiting[:0] = swap.proposals
 
     def _end_round(self) -> None:
         self._busy = False
@@ -175,3 +214,8 @@ class Register:
                 logger.error("metadata changes must wait: %s", problem)
             else:
                 logger.info("the register is usable again")
+
+
+def _answer(proposals: list[_Proposal], outcomes: list[Outcome]) -> None:
+    for (_, done), outcome in zip(proposals, outcomes, strict=True):
+        done(outcome)

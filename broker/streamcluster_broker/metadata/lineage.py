@@ -16,7 +16,7 @@ MAX_SPANS = 256
 def extend(state: ClusterState, writer: bytes) -> ClusterState:
     revision = state.revision + 1
     lineage = state.lineage
-    if not lineage or lineage[-1].writer != writer:
+    if last_writer(state) != writer:
         lineage = (*lineage[1 - MAX_SPANS :], Span(writer, revision))
     return structs.replace(state, revision=revision, lineage=lineage)
 
@@ -30,13 +30,18 @@ def writer_of(state: ClusterState, revision: int) -> bytes | None:
     return None
 
 
+def last_writer(state: ClusterState) -> bytes:
+    return state.lineage[-1].writer if state.lineage else b""
+
+
+def includes(state: ClusterState, revision: int, writer: bytes) -> bool:
+    """True also of the state's own revision, and of one older than every listed span."""
+    return revision <= state.revision and writer_of(state, revision) in (None, writer)
+
+
 def descends(state: ClusterState, ancestor: ClusterState) -> bool:
-    """True also when the two are the same, and for an ancestor older than every listed span."""
-    if ancestor.revision == 0:
-        return True
-    if state.cluster_id != ancestor.cluster_id or state.revision < ancestor.revision:
-        return False
-    return writer_of(state, ancestor.revision) in (None, ancestor.lineage[-1].writer)
+    same_cluster = ancestor.cluster_id in ("", state.cluster_id)
+    return same_cluster and includes(state, ancestor.revision, last_writer(ancestor))
 
 
 def describe_break(register: ClusterState, copy: ClusterState) -> str:

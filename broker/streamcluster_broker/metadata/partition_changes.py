@@ -3,9 +3,17 @@
 from abc import abstractmethod
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from streamcluster_broker.metadata.draft import DONE, Draft, Outcome
-from streamcluster_broker.metadata.partitions import revise, with_isr, with_leader
+from streamcluster_broker.metadata.partitions import (
+    Loss,
+    elect,
+    revise,
+    with_isr,
+    with_leader,
+    without,
+)
 from streamcluster_broker.metadata.state import ClusterState, Partition, broker_of
 from streamcluster_wire.errors import ErrorCode
 
@@ -63,13 +71,30 @@ class TransferLeader(_PartitionChange, frozen=True):
 
 
 class ElectLongest(_PartitionChange, frozen=True):
-    """Revives a partition with no safe replica."""
+    """Revives a partition with no safe replica alive."""
 
     winner: int
     # The incarnation of every node whose log was compared.
     compared: dict[int, int]
+    # A person's choice: replicas that are down no longer count, whatever they hold.
+    give_up: bool = False
 
     def edit(self, partition: Partition, required: int, state: ClusterState) -> Partition | None:
         if not _still_running(self.compared, state):
             return None
+        if self.give_up:
+            partition = replace(partition, eligible=(), suspects=())
         return with_leader(partition, self.winner, required)
+
+
+class DisownReplica(_PartitionChange, frozen=True):
+    """A replica has found damage in its log."""
+
+    node: int
+
+    def edit(self, partition: Partition, required: int, state: ClusterState) -> Partition | None:
+        partition = elect(
+            without(partition, [self.node], Loss.EVERYTHING, required), required, state
+        )
+        # A new epoch voids all that the replica has acknowledged, even under the same leader.
+        return with_leader(partition, partition.leader, required)

@@ -69,7 +69,7 @@ def needs_recovery(partition: Partition) -> bool:
     return not partition.isr and not partition.eligible
 
 
-def _elect(partition: Partition, required: int, state: ClusterState) -> Partition:
+def elect(partition: Partition, required: int, state: ClusterState) -> Partition:
     if partition.leader == NO_NODE:
         for node in partition.isr + partition.eligible:
             if state.is_live(node):
@@ -94,7 +94,7 @@ def revise_all(draft: Draft, edit: Callable[[Partition, int], Partition]) -> Non
         partitions = []
         for partition in topic.partitions:
             required = topic.required_isr(partition)
-            edited = _elect(edit(partition, required), required, draft.state)
+            edited = elect(edit(partition, required), required, draft.state)
             partitions.append(_revised(partition, edited))
         draft.state.topics[topic.name] = replace(topic, partitions=tuple(partitions))
 

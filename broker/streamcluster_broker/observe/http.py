@@ -1,4 +1,4 @@
-"""A small HTTP server: one GET or HEAD per connection, bounded in number, size and time."""
+"""A small HTTP server: one bodiless request a connection, bounded in number, size and time."""
 
 import asyncio
 import logging

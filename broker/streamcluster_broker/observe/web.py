@@ -1,4 +1,4 @@
-"""The broker's two HTTP ports: metrics and probes for all, status for holders of the key."""
+"""The broker's two HTTP ports: metrics and probes for all, admin for holders of the key."""
 
 import asyncio
 import hmac
@@ -10,10 +10,11 @@ from typing import Protocol
 import h11
 import msgspec
 
+from streamcluster_broker.observe.admin import AdminSource, answer_admin
 from streamcluster_broker.observe.http import HttpServer, Reply, text_reply
 from streamcluster_broker.observe.metrics import CONTENT_TYPE, BrokerCollector, ShardStats
 from streamcluster_broker.settings import BrokerSettings
-from streamcluster_broker.status import BrokerStatus, admin_token
+from streamcluster_broker.status import admin_token
 
 log = logging.getLogger(__name__)
 
@@ -21,13 +22,11 @@ _READ_METHODS = (b"GET", b"HEAD")
 _READ_ONLY = text_reply(HTTPStatus.METHOD_NOT_ALLOWED, "only GET", ("Allow", "GET, HEAD"))
 
 
-class Source(Protocol):
+class Source(AdminSource, Protocol):
     def healthy(self) -> bool: ...
 
     def readiness(self) -> tuple[bool, str]:
         """Whether the broker is ready, and if not, why."""
-
-    async def status(self) -> BrokerStatus: ...
 
     def shard_stats(self) -> list[ShardStats]: ...
 
@@ -68,12 +67,7 @@ class Web:
                 "this port needs the cluster's admin token",
                 ("WWW-Authenticate", "Bearer"),
             )
-        if request.method not in _READ_METHODS:
-            return _READ_ONLY
-        if _path(request) != b"/status":
-            return text_reply(HTTPStatus.NOT_FOUND, "try /status")
-        status = await self._source.status()
-        return Reply(HTTPStatus.OK, msgspec.json.encode(status), "application/json")
+        return await answer_admin(self._source, request)
 
 
 def _path(request: h11.Request) -> bytes:

@@ -1,13 +1,19 @@
-"""Answers the probes, the metrics and /status from the agent's state."""
+"""Answers the probes, the metrics and the admin port from the agent's state."""
 
 import asyncio
+from collections.abc import Callable
 
 from streamcluster_broker.control.agent import Agent
 from streamcluster_broker.control.health import count_partitions
+from streamcluster_broker.errors import RefusedError
+from streamcluster_broker.metadata.draft import Outcome
 from streamcluster_broker.observe.host import inspect_cpus, inspect_disk
 from streamcluster_broker.observe.metrics import ShardStats
 from streamcluster_broker.settings import BrokerSettings
 from streamcluster_broker.status import BrokerStatus
+
+STORE_PATIENCE_SECONDS = 8.0
+CHECK_SECONDS = 0.05
 
 
 class Monitor:
@@ -16,9 +22,11 @@ class Monitor:
     def __init__(self, settings: BrokerSettings, agent: Agent) -> None:
         self._settings = settings
         self._agent = agent
+        self.give_up_plan = agent.rescue.give_up_plan
+        self.restore_plan = agent.rescue.restore_plan
 
     def healthy(self) -> bool:
-        return not self._agent.hung_shards()
+        return not self._agent.is_hung()
 
     def readiness(self) -> tuple[bool, str]:
         reason = self._agent.why_not_ready()
@@ -45,3 +53,22 @@ class Monitor:
             cpu=cpu,
             disk=disk,
         )
+
+    async def give_up(self, topic: str | None, digest: str) -> None:
+        outcomes: list[Outcome] = []
+        count = self._agent.rescue.give_up(topic, digest, outcomes.append)
+        await self._await_store(lambda: len(outcomes) == count)
+        if refused := sum(bool(outcome.error) for outcome in outcomes):
+            raise RefusedError(f"{refused} of {count} partitions changed meanwhile; look again")
+
+    async def restore(self, digest: str) -> None:
+        register = self._agent.register
+        self._agent.rescue.restore(digest)
+        await self._await_store(lambda: not register.problem)
+
+    async def _await_store(self, is_done: Callable[[], bool]) -> None:
+        for _ in range(int(STORE_PATIENCE_SECONDS / CHECK_SECONDS)):
+            if is_done():
+                return
+            await asyncio.sleep(CHECK_SECONDS)
+        raise RefusedError(f"not done yet, but it may still be: {self._agent.register.problem}")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from typing import TYPE_CHECKING
 
 from streamcluster_broker.replication.protocol import BATCHES, HEADER, LOG_START, UNBOUND
@@ -10,8 +9,6 @@ from streamcluster_broker.replication.protocol import BATCHES, HEADER, LOG_START
 if TYPE_CHECKING:
     from streamcluster_broker.replication.leader import Leader
     from streamcluster_broker.replication.link import Link
-
-logger = logging.getLogger(__name__)
 
 CATCH_UP_BYTES = 512 * 1024
 UNKNOWN = -1
@@ -29,6 +26,7 @@ class Feed:
         # The leader's high watermark waits for this follower.
         self.gates = False
         self._warming = False
+        self._purged_at_bind = 0
         # The follower holds all that the leader had at this time.
         self.caught_up_at = now
         self._goal = leader.log.end_offset
@@ -38,6 +36,7 @@ class Feed:
         self.unbind()
         self.link = link
         self.next_offset = offset
+        self._purged_at_bind = self._leader.log.cleaning.purged
         link.feeds[self._leader.stream] = self
         link.catch_up(self)
 
@@ -60,7 +59,8 @@ class Feed:
         log = leader.log
         if link is None or self._warming or self.next_offset >= log.end_offset:
             return False
-        if self.next_offset < log.start_offset:
+        overtaken = max(self.next_offset, self._purged_at_bind) < log.cleaning.purged
+        if self.next_offset < log.start_offset or overtaken:
             link.send(UNBOUND, leader.stream, 0)
             self.unbind()
             return False
@@ -106,6 +106,6 @@ class Feed:
     def _warmed(self, error: Exception | None) -> None:
         self._warming = False
         if self.link and error:
-            logger.error("cannot read for a follower: %s", error, extra=self._leader.fields)
+            self._leader.host.complain(f"cannot read for a follower: {error}", self._leader.fields)
         elif self.link:
             self.link.catch_up(self)

@@ -9,7 +9,7 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
-from streamcluster_broker.replication.protocol import ACK, Bound, Diverged, Follow, Reply
+from streamcluster_broker.replication.protocol import ACK, Bound, Corrupt, Diverged, Follow, Reply
 from streamcluster_wire.errors import BatchError
 
 if TYPE_CHECKING:
@@ -41,7 +41,8 @@ class Follower:
             self._attempt = self._host.next_number()
             key = (replica.topic.id, replica.index, self._attempt)
             revision = self._host.state.revision
-            link.send_control(Follow(*key, revision, self.epoch, log.last_epoch, log.end_offset))
+            reach = log.last_epoch, log.end_offset, log.cleaning.purged
+            link.send_control(Follow(*key, revision, self.epoch, *reach))
 
     def answered(self, link: Link, reply: Reply) -> None:
         if reply.attempt != self._attempt:
@@ -50,6 +51,8 @@ class Follower:
         if isinstance(reply, Bound):
             self._link, self._stream = link, reply.stream
             link.followers[reply.stream] = self
+            if reply.purged > log.cleaning.purged:
+                log.note_cleaning(log.cleaning.purged_to(reply.purged))
             self._acknowledge()
         elif isinstance(reply, Diverged):
             offset = min(reply.end_offset, log.end_of_epoch(reply.epoch)[1])
@@ -66,9 +69,7 @@ class Follower:
             try:
                 log.append_replicated(batches)
             except (OSError, BatchError) as error:
-                self._host.complain(f"cannot copy from the leader: {error}", self._replica.fields)
-                self.unbind()
-                self._host.runtime.call_later(RETRY_SECONDS, self.follow)
+                self._retry_later(error)
                 return
             self._acknowledge()
         if high_watermark > log.high_watermark:
@@ -85,6 +86,15 @@ class Follower:
     def resign(self) -> None:
         self._active = False
         self.unbind()
+
+    def _retry_later(self, error: Exception) -> None:
+        replica = self._replica
+        self._host.complain(f"cannot copy from the leader: {error}", replica.fields)
+        if self._link and isinstance(error, BatchError):
+            key = replica.topic.id, replica.index, self._attempt
+            self._link.send_control(Corrupt(*key, self._log.end_offset))
+        self.unbind()
+        self._host.runtime.call_later(RETRY_SECONDS, self.follow)
 
     def _acknowledge(self) -> None:
         if self._replica.config.flush_each_write:

@@ -66,7 +66,7 @@ class CallbackWaiter:
 class Leader:
     def __init__(self, replica: Replica, log: Log, stream: int) -> None:
         self._replica = replica
-        self._host = replica.host
+        self.host = replica.host
         self._max_decompressed = replica.host.config.max_decompressed_bytes
         self.log = log
         self.stream = stream
@@ -101,11 +101,11 @@ class Leader:
             if first_copy >= 0:
                 return first_copy, info
         if config.log_append_time:
-            info = stamp_append_time(batch, self._host.runtime.wall_ms())
+            info = stamp_append_time(batch, self.host.runtime.wall_ms())
         try:
             base = log.append(batch, info, self.epoch)
         except OSError as error:
-            self._host.complain(f"cannot append to the log: {error}", self.fields)
+            self.host.complain(f"cannot append to the log: {error}", self.fields)
             raise BatchError(ErrorCode.KAFKA_STORAGE_ERROR, f"cannot write: {error}") from error
 
         size, watermark = len(batch), log.high_watermark
@@ -163,23 +163,26 @@ class Leader:
         is_blank = request.last_epoch < 0 and (
             log.start_offset <= request.end_offset <= log.end_offset
         )
-        if not is_blank and (epoch < 0 or min(request.end_offset, epoch_end) < log.start_offset):
+        shared_end, purged = min(request.end_offset, epoch_end), log.cleaning.purged
+        # Going on would keep records whose tombstones the follower never saw.
+        missed_tombstones = max(shared_end, request.purged) < purged
+        if not is_blank and (epoch < 0 or shared_end < log.start_offset or missed_tombstones):
             link.send_control(Restart(*key, log.start_offset))
         elif not is_blank and (epoch != request.last_epoch or epoch_end < request.end_offset):
             link.send_control(Diverged(*key, epoch, epoch_end))
         else:
-            link.send_control(Bound(*key, self.stream))
+            link.send_control(Bound(*key, self.stream, purged))
             feed.bind(link, request.end_offset)
 
     def consider_adding(self, feed: Feed) -> None:
         caught_up = feed.acknowledged >= max(self.log.high_watermark, self.inherited_end)
         link = feed.link
-        if caught_up and link and not self._proposal and self._host.state.is_live(feed.node):
+        if caught_up and link and not self._proposal and self.host.state.is_live(feed.node):
             self._alter_isr(AlterIsr(*self._replica.change_key(), {feed.node: link.incarnation}))
 
     def update(self) -> None:
         """Take up a change to the partition or its topic within this epoch."""
-        replica, now = self._replica, self._host.runtime.now()
+        replica, now = self._replica, self.host.runtime.now()
         partition = replica.partition
         self.config = replica.config
         known = {feed.node: feed for feed in self._feeds}
@@ -201,7 +204,7 @@ class Leader:
         self.advance()
 
     def tick(self, now: float) -> None:
-        lagging_since = now - self._host.config.replica_lag_time_max_ms / 1000
+        lagging_since = now - self.host.config.replica_lag_time_max_ms / 1000
         lagging = []
         for feed in self._feeds:
             feed.tick(now)
@@ -233,7 +236,7 @@ class Leader:
         self._wake_watchers()
 
     def _consider_handing_back(self, now: float) -> None:
-        partition, host = self._replica.partition, self._host
+        partition, host = self._replica.partition, self.host
         if host.draining or not host.config.auto_leader_rebalance_enable:
             return
         if self._resume_at is not None and now >= self._resume_at:
@@ -251,12 +254,12 @@ class Leader:
     def _hand_back(self, error: int) -> None:
         if not error and not self.accepts_writes:
             heir = self._replica.partition.replicas[0]
-            self._host.propose(TransferLeader(*self._replica.change_key(), heir), lambda _: None)
+            self.host.propose(TransferLeader(*self._replica.change_key(), heir), lambda _: None)
 
     def _alter_isr(self, proposal: AlterIsr) -> None:
         self._proposal = proposal
         self.update()
-        self._host.propose(proposal, self._isr_answered)
+        self.host.propose(proposal, self._isr_answered)
 
     def _isr_answered(self, _outcome: Outcome) -> None:
         # Whatever the answer, the metadata now shows its effect.

@@ -10,8 +10,8 @@ from streamcluster_broker.replication.protocol import (
     HEADER,
     LOG_START,
     UNBOUND,
+    Control,
     Follow,
-    Reply,
     control_frame,
     decode_control,
 )
@@ -30,7 +30,7 @@ _pack_header = HEADER.pack
 
 
 class LinkOwner(Protocol):
-    def control_received(self, link: Link, message: Follow | Reply) -> None: ...
+    def control_received(self, link: Link, message: Control) -> None: ...
 
     def link_closed(self, link: Link) -> None: ...
 
@@ -53,7 +53,7 @@ class Link:
     def send(self, kind: int, stream: int, offset: int) -> None:
         self.stream.write(_pack_header(0, kind, stream, offset))
 
-    def send_control(self, message: Follow | Reply) -> None:
+    def send_control(self, message: Control) -> None:
         self.stream.write(control_frame(message))
 
     def catch_up(self, feed: Feed) -> None:

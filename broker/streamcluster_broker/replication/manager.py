@@ -10,12 +10,12 @@ from streamcluster_broker.config.broker import BrokerConfig
 from streamcluster_broker.config.topic import topic_config
 from streamcluster_broker.control.messages import LogEnd, ShardChange
 from streamcluster_broker.metadata.draft import Outcome
-from streamcluster_broker.metadata.partitions import needs_recovery
-from streamcluster_broker.metadata.state import ClusterState, Topic, broker_of
+from streamcluster_broker.metadata.state import NO_NODE, ClusterState, Topic, broker_of
 from streamcluster_broker.net.stream import Hello, Stream
+from streamcluster_broker.replication.feed import CATCH_UP_BYTES
 from streamcluster_broker.replication.leader import Leader
 from streamcluster_broker.replication.link import Link
-from streamcluster_broker.replication.protocol import Follow, Reply
+from streamcluster_broker.replication.protocol import Control, Corrupt, Follow
 from streamcluster_broker.replication.replica import Replica
 from streamcluster_broker.runtime import Runtime
 from streamcluster_broker.storage.manager import LogManager
@@ -102,14 +102,15 @@ class ReplicaManager:
                 link.stream.close()
 
     def apply(self, state: ClusterState) -> None:
-        before, self.state = self.topics_by_id, state
+        before, is_first = self.topics_by_id, not self.state.revision
+        self.state = state
         self.topics_by_id = {topic.id: topic for topic in state.topics.values()}
         for key in [key for key in self.replicas if key[0] not in self.topics_by_id]:
             self.replicas.pop(key).remove()
         for topic in state.topics.values():
             if topic != before.get(topic.id):
-                self._apply_topic(topic)
-        self._leaderless = [r for r in self.replicas.values() if needs_recovery(r.partition)]
+                self._apply_topic(topic, is_first)
+        self._leaderless = [r for r in self.replicas.values() if r.partition.leader == NO_NODE]
         for link in self.links.values():
             link.early = {
                 key: request
@@ -145,6 +146,10 @@ class ReplicaManager:
             replica.close()
         for link in list(self.links.values()):
             link.stream.close()
+
+    def may_stop_cleanly(self) -> bool:
+        """Not while a loss is known only to this process."""
+        return not any(r.mender and r.mender.is_short for r in self.replicas.values())
 
     def all_leaders(self) -> list[Leader]:
         return [replica.leader for replica in self.replicas.values() if replica.leader]
@@ -187,10 +192,13 @@ class ReplicaManager:
         self._closed_link_bytes += link.bytes_received
         del self.links[link.node]
 
-    def control_received(self, link: Link, message: Follow | Reply) -> None:
+    def control_received(self, link: Link, message: Control) -> None:
         key = message.topic_id, message.index
         replica = self.replicas.get(key)
-        if not isinstance(message, Follow):
+        if isinstance(message, Corrupt):
+            if replica and replica.leader:
+                replica.leader.log.verify(message.offset, CATCH_UP_BYTES)
+        elif not isinstance(message, Follow):
             if replica and replica.follower:
                 replica.follower.answered(link, message)
         elif replica and replica.leader and replica.leader.epoch == message.leader_epoch:
@@ -218,11 +226,12 @@ class ReplicaManager:
     def can_commit_changes(self) -> bool:
         return self._events.oldest_proposal_age() < SLOW_CHANGE_SECONDS
 
-    def _apply_topic(self, topic: Topic) -> None:
+    def _apply_topic(self, topic: Topic, is_first: bool) -> None:
         config = topic_config(self.config, topic.config)
         for index, partition in enumerate(topic.partitions):
             if replica := self.replicas.get((topic.id, index)):
                 replica.update(topic, config)
             elif self.node_id in partition.replicas:
-                replica = self.replicas[topic.id, index] = Replica(self, topic, index, config)
+                replica = Replica(self, topic, index, config, existed_before=is_first)
+                self.replicas[topic.id, index] = replica
                 replica.open()

@@ -41,10 +41,13 @@ class Follow(_Control, frozen=True):
     leader_epoch: int
     last_epoch: int
     end_offset: int
+    # The follower holds no record whose tombstone was dropped below this offset.
+    purged: int
 
 
 class Bound(_Control, frozen=True):
     stream: int
+    purged: int
 
 
 class Diverged(_Control, frozen=True):
@@ -55,17 +58,24 @@ class Diverged(_Control, frozen=True):
 
 
 class Restart(_Control, frozen=True):
-    """The logs have nothing in common."""
+    """The follower's log cannot be continued from the leader's, and must be copied afresh."""
 
     start_offset: int
 
 
-Reply = Bound | Diverged | Restart
+class Corrupt(_Control, frozen=True):
+    """The follower was sent a bad batch at this offset, so the leader should check its log."""
 
-_decoder: msgspec.msgpack.Decoder[Follow | Reply] = msgspec.msgpack.Decoder(Follow | Reply)
+    offset: int
+
+
+Reply = Bound | Diverged | Restart
+Control = Follow | Corrupt | Reply
+
+_decoder: msgspec.msgpack.Decoder[Control] = msgspec.msgpack.Decoder(Control)
 decode_control = _decoder.decode
 
 
-def control_frame(message: Follow | Reply) -> bytes:
+def control_frame(message: Control) -> bytes:
     body = msgspec.msgpack.encode(message)
     return HEADER.pack(len(body), CONTROL, 0, 0) + body

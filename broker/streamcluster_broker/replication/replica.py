@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from streamcluster_broker.control.messages import LogEnd
 from streamcluster_broker.metadata.state import NO_NODE, Topic
 from streamcluster_broker.replication.follower import Follower
 from streamcluster_broker.replication.leader import Leader
+from streamcluster_broker.replication.mending import Mender
 
 if TYPE_CHECKING:
     from streamcluster_broker.config.topic import TopicConfig
@@ -22,7 +24,15 @@ REOPEN_SECONDS = 5.0
 
 
 class Replica:
-    def __init__(self, host: ReplicaManager, topic: Topic, index: int, config: TopicConfig) -> None:
+    def __init__(
+        self,
+        host: ReplicaManager,
+        topic: Topic,
+        index: int,
+        config: TopicConfig,
+        existed_before: bool,
+    ) -> None:
+        """`existed_before`: an earlier incarnation should have left a folder for it."""
         self.host = host
         self.topic = topic
         self.index = index
@@ -32,6 +42,9 @@ class Replica:
         self.log: Log | None = None
         self.leader: Leader | None = None
         self.follower: Follower | None = None
+        self.mender: Mender | None = None
+        self.is_closed = False
+        self._existed_before = existed_before
         # No role is taken in an older epoch, nor while the log is being cut.
         self._newest_epoch = self.partition.leader_epoch
         self._cutting = False
@@ -56,7 +69,7 @@ class Replica:
         self.step_down(partition.leader_epoch)
         if self.leader:
             self.leader.update()
-        self._take_role()
+        self.take_role()
 
     def step_down(self, leader_epoch: int) -> None:
         if leader_epoch > self._newest_epoch:
@@ -71,13 +84,14 @@ class Replica:
         self._removed = True
 
     def close(self) -> None:
-        self.step_down(1 << 31)
+        self.is_closed = True
+        self._drop_role()
 
     def cut(self, offset: int, job: Callable[[Callable[[Exception | None], None]], None]) -> None:
         """Have `job` make the log end at `offset`, with no role until it has."""
         assert self.log
         fields = {**self.fields, "from": self.log.end_offset, "to": offset}
-        logger.info("cutting the log to match the leader's", extra=fields)
+        logger.info("cutting the log, to copy the rest from the leader", extra=fields)
         self._drop_role()
         self._cutting = True
         job(self._was_cut)
@@ -89,7 +103,27 @@ class Replica:
         log, epoch = self.log, self.partition.leader_epoch
         if log is None or self._cutting:
             return None
-        return LogEnd(self.topic.id, self.index, epoch, log.last_epoch, log.end_offset)
+        reach = log.last_epoch, log.end_offset, log.damaged_at is None
+        return LogEnd(self.topic.id, self.index, epoch, *reach)
+
+    def take_role(self) -> None:
+        partition, log, mender = self.partition, self.log, self.mender
+        if log is None or mender is None or self._cutting or self.is_closed:
+            return
+        mender.review()
+        if self.leader or self.follower or mender.forbids_role:
+            return
+        if partition.leader_epoch < self._newest_epoch or partition.leader == NO_NODE:
+            return
+        will_lead = partition.leader == self.host.node_id
+        if (damaged_at := mender.take_cut(will_lead)) is not None:
+            self.cut(damaged_at, partial(log.truncate, damaged_at))
+        elif will_lead:
+            self.leader = Leader(self, log, self.host.next_number())
+            self.host.leadership_gained(self, self.leader)
+        else:
+            self.follower = Follower(self, log)
+            self.follower.follow()
 
     def _opened(self, log: Log | Exception) -> None:
         if isinstance(log, Exception):
@@ -98,6 +132,7 @@ class Replica:
             return
         self.log = log
         log.config = self.config.log
+        self.mender = Mender(self, log, self._existed_before)
         self._resume()
 
     def _was_cut(self, error: Exception | None) -> None:
@@ -111,20 +146,7 @@ class Replica:
         if self._removed:
             self.remove()
         else:
-            self._take_role()
-
-    def _take_role(self) -> None:
-        partition, log = self.partition, self.log
-        if self.leader or self.follower or log is None or self._cutting:
-            return
-        if partition.leader_epoch < self._newest_epoch or partition.leader == NO_NODE:
-            return
-        if partition.leader == self.host.node_id:
-            self.leader = Leader(self, log, self.host.next_number())
-            self.host.leadership_gained(self, self.leader)
-        else:
-            self.follower = Follower(self, log)
-            self.follower.follow()
+            self.take_role()
 
     def _drop_role(self) -> None:
         leader, follower = self.leader, self.follower

@@ -28,6 +28,11 @@ class Cleaning(Struct, frozen=True):
     offset: int = 0
     # (offset, time) of the passes whose tombstones are still in the log.
     passes: tuple[tuple[int, int], ...] = ()
+    # Tombstones below this offset may be gone, here or in the log that this one was copied from.
+    purged: int = 0
+
+    def purged_to(self, offset: int) -> "Cleaning":
+        return Cleaning(self.offset, self.passes, max(self.purged, offset))
 
     def horizon(self, before_ms: int) -> int:
         """Tombstones below this offset had done their work by the given time."""
@@ -41,11 +46,11 @@ class Cleaning(Struct, frozen=True):
             # Forgetting a pass keeps its tombstones until the next: pick the shortest wait.
             waits = [(passes[at + 1][1] - passes[at - 1][1], at) for at in range(1, _MAX_PASSES)]
             del passes[min(waits)[1]]
-        return Cleaning(max(offset, self.offset), tuple(passes))
+        return Cleaning(max(offset, self.offset), tuple(passes), self.purged)
 
     def truncated(self, end_offset: int) -> "Cleaning":
         passes = tuple((min(offset, end_offset), ms) for offset, ms in self.passes)
-        return Cleaning(min(self.offset, end_offset), passes)
+        return Cleaning(min(self.offset, end_offset), passes, self.purged)
 
 
 class Checkpoint(Struct, kw_only=True):

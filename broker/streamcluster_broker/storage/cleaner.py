@@ -100,6 +100,7 @@ class CleaningPass:
             self._end(finish, offset)
             return
         self._learned_to = offset
+        self._log.note_cleaning(self._log.cleaning.purged_to(self._compactor.horizon))
         covered = [segment for segment in self._segments if segment.base_offset < offset]
         self._groups = _groups(covered, self._log.config.segment_bytes)
         self._go_on(finish, None)
