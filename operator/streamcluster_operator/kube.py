@@ -43,6 +43,7 @@ def in_cluster() -> bool:
 class Kube:
     def __init__(self, api: client.ApiClient) -> None:
         self._api = api
+        self._api.user_agent = MANAGER
 
     @classmethod
     async def connect(cls) -> "Kube":
@@ -81,11 +82,9 @@ class Kube:
         path = kind_of(manifest).path(manifest["metadata"]["namespace"])
         return await self._call("POST", path, manifest, {"fieldManager": MANAGER})
 
-    async def replace(self, manifest: Manifest, subresource: str = "") -> Manifest:
+    async def replace(self, manifest: Manifest) -> Manifest:
         """Refused with a conflict unless the manifest's resourceVersion is still current."""
-        return await self._call(
-            "PUT", _path(manifest) + subresource, manifest, {"fieldManager": MANAGER}
-        )
+        return await self._call("PUT", _path(manifest), manifest, {"fieldManager": MANAGER})
 
     async def apply(self, manifest: Manifest) -> Manifest:
         query = {"fieldManager": MANAGER, "force": "true"}
@@ -95,7 +94,9 @@ class Kube:
 
     async def set_status(self, resource: Manifest, status: Manifest) -> None:
         if resource.get("status") != status:
-            await self.replace(resource | {"status": status}, "/status")
+            await self._unless_gone(
+                "PUT", f"{_path(resource)}/status", resource | {"status": status}
+            )
 
     async def delete(self, manifest: Manifest) -> None:
         options = {"propagationPolicy": "Background", **_same_object(manifest)}

@@ -82,10 +82,7 @@ def _template(
             *("--summary", "/dev/termination-log"),
         ],
         "resources": dump(spec.resources) if spec.resources else _RESOURCES,
-        "volumeMounts": [
-            {"name": "spec", "mountPath": _SPEC_MOUNT, "readOnly": True},
-            {"name": "tmp", "mountPath": "/tmp"},
-        ],
+        "volumeMounts": [{"name": "spec", "mountPath": _SPEC_MOUNT, "readOnly": True}],
     }
     return pod_template(
         owner,
@@ -97,9 +94,6 @@ def _template(
         spec={
             "restartPolicy": "Never",
             "automountServiceAccountToken": False,
-            "volumes": [
-                {"name": "spec", "downwardAPI": {"items": [spec_file]}},
-                {"name": "tmp", "emptyDir": {}},
-            ],
+            "volumes": [{"name": "spec", "downwardAPI": {"items": [spec_file]}}],
         },
     )

@@ -72,10 +72,10 @@ def _template(owner: Owner, named: Names, spec: ClusterSpec, defaults: Defaults)
             "serviceAccountName": named.account,
             "terminationGracePeriodSeconds": 60,
             "topologySpreadConstraints": [over_zones],
+            # No emptyDir: one would stop a plain `kubectl drain`, and the cluster autoscaler.
             "volumes": [
                 {"name": "settings", "configMap": {"name": named.settings}},
                 {"name": "key", "secret": {"secretName": named.key, "defaultMode": 0o440}},
-                {"name": "tmp", "emptyDir": {}},
             ],
         },
     )
@@ -111,7 +111,6 @@ def _container(spec: ClusterSpec) -> Manifest:
             {"name": "data", "mountPath": names.DATA_MOUNT},
             {"name": "settings", "mountPath": names.SETTINGS_MOUNT, "readOnly": True},
             {"name": "key", "mountPath": names.KEY_MOUNT, "readOnly": True},
-            {"name": "tmp", "mountPath": "/tmp"},
         ],
         # Recovering large logs after a crash may take long, and killing it only starts it over.
         "startupProbe": _probe("/healthz", period=1, failures=1800),
