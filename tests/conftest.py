@@ -10,6 +10,9 @@ pytest.register_assert_rewrite("tests.harness")
 
 from tests.harness.cluster import LocalCluster  # noqa: E402
 
+# These need root, and run only when they are named: see `make faults`.
+collect_ignore = ["faults"]
+
 _topic_numbers = itertools.count()
 
 

@@ -1,11 +1,13 @@
 """A cluster of real `streamcluster broker` processes on free loopback ports."""
 
+import http.client
 import os
 import signal
+import sqlite3
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -14,12 +16,14 @@ import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
 from streamcluster_broker.config.file import read_key
-from streamcluster_broker.metadata.state import broker_of, node_id, shard_of
+from streamcluster_broker.metadata.encoding import decode_state
+from streamcluster_broker.metadata.state import ClusterState, broker_of, node_id, shard_of
 from streamcluster_broker.settings import ConfigValue
 from streamcluster_broker.status import BrokerStatus, admin_token
+from streamcluster_broker.store.sqlite import SqliteStore
 from streamcluster_cli.local.folder import ClusterFolder, Shape, bootstrap_address
-from streamcluster_cli.local.ports import LOOPBACK, reserved_ports
-from streamcluster_cli.local.process import BrokerProcess, http_get
+from streamcluster_cli.local.ports import reserved_ports
+from streamcluster_cli.local.process import BrokerProcess
 from streamcluster_wire.message import Message
 from streamcluster_wire.messages.cluster import (
     MetadataRequest,
@@ -79,16 +83,22 @@ class LocalCluster:
         self.shards = shards
         self.folder = ClusterFolder(tmp_path)
         self._held = ExitStack()
-        shape = Shape(brokers, shards, dict(config or {}))
-        self.folder.create(shape, self._held.enter_context(reserved_ports(shape.port_count)))
+        self._lay_out(Shape(brokers, shards, dict(config or {})))
         self.settings = self.folder.load()
         self.bootstrap = bootstrap_address(self.settings)
         self.key = read_key(self.settings[0].key_file)
+        self.store_file = Path(self.settings[0].store.path)
         self._processes: dict[int, BrokerProcess] = {}
         self._paused: set[int] = set()
         # A broker is stopped when the thread that started it ends, and a test's threads do.
         self._starter = self._held.enter_context(ThreadPoolExecutor(1))
         self.open_clusters.append(self)
+
+    def _lay_out(self, shape: Shape) -> None:
+        self.folder.create(shape, self._held.enter_context(reserved_ports(shape.port_count)))
+
+    def _launch(self, broker: int) -> BrokerProcess:
+        return BrokerProcess(self.folder.settings_file(broker), self.folder.log_file(broker))
 
     def __enter__(self) -> Self:
         return self
@@ -109,8 +119,7 @@ class LocalCluster:
     def start(self, broker: int) -> None:
         """Start it and return at once; see `wait_ready`."""
         assert broker not in self.running(), f"broker {broker} is running already"
-        files = self.folder.settings_file(broker), self.folder.log_file(broker)
-        self._processes[broker] = self._starter.submit(BrokerProcess, *files).result()
+        self._processes[broker] = self._starter.submit(self._launch, broker).result()
 
     def start_all(self) -> Self:
         """Start those that are not running, and wait until all are ready."""
@@ -127,18 +136,22 @@ class LocalCluster:
         """SIGTERM. Returns the exit code."""
         return self._end(broker, signal.SIGTERM)
 
-    def pause(self, broker: int) -> None:
-        os.killpg(self.pid(broker), signal.SIGSTOP)
-        self._paused.add(broker)
+    def pause(self, *brokers: int) -> None:
+        # Frozen in the middle of a swap, it would keep SQLite's lock from all the others.
+        with self.store_locked():
+            for broker in brokers:
+                os.killpg(self.pid(broker), signal.SIGSTOP)
+                self._paused.add(broker)
+            family = [process for broker in brokers for process in self.processes(broker)]
+            wait_until(lambda: all(p.status() == psutil.STATUS_STOPPED for p in family), "a stop")
 
     def resume(self, broker: int) -> None:
         os.killpg(self.pid(broker), signal.SIGCONT)
         self._paused.discard(broker)
 
     def _end(self, broker: int, number: signal.Signals) -> int:
-        first = psutil.Process(self.pid(broker))
-        family = [first, *first.children(recursive=True)]
-        first.send_signal(number)
+        family = self.processes(broker)
+        family[0].send_signal(number)
         if broker in self._paused:
             with suppress(ProcessLookupError):
                 self.resume(broker)
@@ -152,8 +165,23 @@ class LocalCluster:
     def pid(self, broker: int) -> int:
         return self._processes[broker].process.pid
 
+    def processes(self, broker: int) -> list[psutil.Process]:
+        first = psutil.Process(self.pid(broker))
+        return [first, *first.children(recursive=True)]
+
+    @contextmanager
+    def store_locked(self) -> Iterator[None]:
+        """Meanwhile no broker can read or write the register."""
+        with closing(sqlite3.connect(self.store_file, PATIENCE_SECONDS)) as database:
+            database.execute("BEGIN EXCLUSIVE")
+            yield
+
+    def register(self) -> ClusterState:
+        return decode_state(SqliteStore(self.store_file).read().value)
+
     def address(self, node: int) -> str:
-        return f"{LOOPBACK}:{self.settings[broker_of(node)].port + shard_of(node)}"
+        settings = self.settings[broker_of(node)]
+        return f"{settings.advertised_host}:{settings.port + shard_of(node)}"
 
     def connect(self, node: int | None = None) -> RawClient:
         """A connection to this node, or to any that can answer."""
@@ -165,13 +193,13 @@ class LocalCluster:
 
     def status(self, broker: int) -> BrokerStatus:
         authorization = {"Authorization": f"Bearer {admin_token(self.key)}"}
-        code, body = http_get(self.settings[broker].admin_port, "/status", authorization)
+        code, body = self._get(broker, self.settings[broker].admin_port, "/status", authorization)
         assert code == 200, body
         return msgspec.json.decode(body, type=BrokerStatus)
 
     def metrics(self, broker: int) -> dict[str, float]:
         """Each metric's sum over its labels, and each series as `name{label="value",...}`."""
-        code, body = http_get(self.settings[broker].metrics_port, "/metrics")
+        code, body = self._get(broker, self.settings[broker].metrics_port, "/metrics")
         assert code == 200, body
         values: dict[str, float] = {}
         for family in text_string_to_metric_families(body + "\n"):
@@ -244,7 +272,7 @@ class LocalCluster:
             def ready(broker: int = broker) -> bool:
                 process = self._processes[broker]
                 assert process.running, f"broker {broker} ended: {process.why_it_ended()}"
-                return http_get(self.settings[broker].metrics_port, "/readyz")[0] == 200
+                return self._get(broker, self.settings[broker].metrics_port, "/readyz")[0] == 200
 
             wait_until(ready, f"broker {broker} to be ready")
         if brokers is None:
@@ -264,6 +292,19 @@ class LocalCluster:
             ),
             "every replica in sync",
         )
+
+    def _get(
+        self, broker: int, port: int, path: str, headers: dict[str, str] | None = None
+    ) -> tuple[int, str]:
+        """Status and body, or 0 and why there was no answer."""
+        host = self.settings[broker].advertised_host
+        with closing(http.client.HTTPConnection(host, port, timeout=20)) as connection:
+            try:
+                connection.request("GET", path, headers=headers or {})
+                response = connection.getresponse()
+                return response.status, response.read().decode(errors="replace").strip()
+            except (OSError, http.client.HTTPException) as error:
+                return 0, f"no answer from {host}:{port} ({error})"
 
     def _awake(self) -> list[int]:
         return [broker for broker in self.running() if broker not in self._paused]

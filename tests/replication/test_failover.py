@@ -1,45 +1,15 @@
 """Real brokers, killed, frozen and wiped under a real client's load."""
 
 import shutil
-from pathlib import Path
 
 from streamcluster_wire.messages.topics import DeleteTopicsRequest
 from tests.harness.cluster import LocalCluster, wait_until
-from tests.harness.load import Load
-
-PARTITIONS = 6
-
-
-def start_load(cluster, config=None, **options):
-    cluster.create_topic("events", PARTITIONS, config=config)
-    return Load(cluster.bootstrap, "events", PARTITIONS, **options)
-
-
-def wait_for_preferred_leaders(cluster):
-    def are_back():
-        partitions = cluster.metadata("events").topics[0].partitions
-        return all(p.leader_id == p.replica_nodes[0] for p in partitions)
-
-    wait_until(are_back, "the preferred leaders")
-
-
-def log_folders(cluster, broker, topic_id):
-    return list(Path(cluster.settings[broker].data_dir).glob(f"logs/{topic_id.hex()}-*"))
-
-
-def stored_logs(cluster, broker):
-    return {
-        folder.name: b"".join(file.read_bytes() for file in sorted(folder.glob("*.log")))
-        for folder in log_folders(cluster, broker, cluster.metadata("events").topics[0].topic_id)
-    }
-
-
-def wait_for_equal_logs(cluster):
-    def are_equal():
-        first, second, third = (stored_logs(cluster, broker) for broker in range(3))
-        return first == second == third and sum(map(bool, first.values())) == PARTITIONS
-
-    wait_until(are_equal, "the replicas to be equal byte for byte")
+from tests.harness.replicas import (
+    log_folders,
+    start_load,
+    wait_for_equal_logs,
+    wait_for_preferred_leaders,
+)
 
 
 def test_killing_each_broker_in_turn_loses_and_repeats_nothing(own_cluster):

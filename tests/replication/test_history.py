@@ -21,6 +21,13 @@ def test_a_sound_history_passes(final):
     assert history(final, live=WHOLE[:1]).anomalies("final") == []
 
 
+def test_order_is_judged_within_a_partition_only():
+    apart = History(acknowledged={b"b": (0, 0), b"a": (1, 0)})
+    apart.read("final", 0, 0, b"b")
+    apart.read("final", 1, 0, b"a")
+    assert apart.anomalies("final") == []
+
+
 @pytest.mark.parametrize(
     ("case", "anomaly"),
     [
@@ -31,7 +38,9 @@ def test_a_sound_history_passes(final):
         (history([*WHOLE, (2, b"f")], failed=[b"f"]), "a failed send was read"),
         (history([*WHOLE, (2, b"?")]), "nobody sent"),
         (history([*WHOLE, (2, b"u")], live=[(0, b"a"), (2, b"u")]), "live skipped"),
+        (history(WHOLE, live=WHOLE[1:]), "live skipped"),
         (history(WHOLE, live=[*WHOLE, (0, b"a")]), "live went backwards"),
+        (History(acknowledged={b"a": (0, 1), b"b": (0, 0)}), "reordered: b'a'"),
     ],
 )
 def test_each_anomaly_is_found(case, anomaly):
