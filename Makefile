@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 KERNELS := $(shell grep -rl --include='*.py' '^\# cython:' wire broker bench) $(shell find wire broker bench -name '*.pxd')
 
-.PHONY: install test lint format compat lock clean
+.PHONY: install test lint format compat simulate lock clean
 
 install: $(VENV)/.kernels
 
@@ -19,10 +19,14 @@ $(VENV)/.kernels: $(VENV)/.installed setup.py $(KERNELS)
 	touch $@
 
 test: install
-	$(BIN)/pytest tests --ignore tests/compat
+	$(BIN)/pytest tests --ignore tests/compat --ignore tests/faults
 
 compat: install
 	$(BIN)/pytest tests/compat
+
+# For example: make simulate ARGS="--replay 314"
+simulate: install
+	$(BIN)/python -m tests.simulation $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -141,6 +141,10 @@ class Disk:
     def size(self, path: str) -> int:
         return len(self.find(path).data)
 
+    def space(self, _path: str) -> tuple[int, int]:
+        total = 1 << 40
+        return 0 if self.is_full else total, total
+
     def rename(self, source: str, target: str) -> None:
         entry = self.find(source)
         self.remove(source)

@@ -1,7 +1,12 @@
 import logging
+import subprocess
+import sys
 from collections import Counter
 
-from tests.simulation.__main__ import attempt, missing_from
+import pytest
+
+from tests.simulation.campaign import attempt, missing_from
+from tests.simulation.planted import BUGS
 from tests.simulation.random_run import make_cluster, run_faults
 
 
@@ -19,3 +24,10 @@ def test_a_seed_replays_exactly():
         return cluster.scheduler.steps, cluster.scheduler.now, cluster.store.history
 
     assert trace(7) == trace(7) != trace(8)
+
+
+@pytest.mark.parametrize("bug", BUGS)
+def test_a_planted_bug_is_caught(bug, pytestconfig):
+    command = [sys.executable, "-m", "tests.simulation", "--plant", bug, "--seeds", "200"]
+    run = subprocess.run(command, capture_output=True, text=True, cwd=pytestconfig.rootpath)
+    assert "ViolationError" in run.stdout, run.stdout + run.stderr

@@ -89,15 +89,21 @@ class Feed:
         if self.acknowledged >= self._goal:
             self.caught_up_at = now if self.acknowledged >= log.end_offset else self._goal_at
             self._goal, self._goal_at = log.end_offset, now
-        # These need not be prompt, so they get no frame of their own on the hot path.
+        self.send_marks()
+        if self.next_offset < log.end_offset:
+            link.catch_up(self)
+
+    def send_marks(self) -> None:
+        """These need not be prompt, so they get no frame of their own on the hot path."""
+        log, link = self._leader.log, self.link
+        if link is None:
+            return
         if self.sent_watermark != log.high_watermark:
             self.sent_watermark = log.high_watermark
             link.send(BATCHES, self._leader.stream, log.high_watermark)
         if self._sent_start != log.start_offset:
             self._sent_start = log.start_offset
             link.send(LOG_START, self._leader.stream, log.start_offset)
-        if self.next_offset < log.end_offset:
-            link.catch_up(self)
 
     def restart_clock(self, now: float) -> None:
         self.caught_up_at = self._goal_at = now

@@ -225,8 +225,14 @@ class Leader:
 
     def drain(self, done: Callable[[int], None]) -> None:
         """Refuse writes, so that a handover loses nothing even at acks=1."""
+
+        def drained(error: int) -> None:
+            for feed in self._feeds:
+                feed.send_marks()
+            done(error)
+
         self.accepts_writes = False
-        self.await_commit(self.log.end_offset, CallbackWaiter(done))
+        self.await_commit(self.log.end_offset, CallbackWaiter(drained))
 
     def resign(self) -> None:
         self.active = self.accepts_writes = self.has_min_isr = False

@@ -1,0 +1,71 @@
+"""Bugs to plant in the broker, which show that the simulator's checks can fail."""
+
+import sys
+from importlib.abc import MetaPathFinder
+from importlib.machinery import SourceFileLoader
+from importlib.util import spec_from_file_location
+from pathlib import Path
+from typing import NamedTuple
+
+import streamcluster_broker
+
+
+class Bug(NamedTuple):
+    module: str
+    right: str
+    wrong: str
+
+
+BUGS = {
+    "ack-before-replication": Bug(
+        "replication.leader",
+        "if offset <= self.log.high_watermark:",
+        "if offset <= self.log.end_offset:",
+    ),
+    "truncation-by-high-watermark": Bug(
+        "replication.replica",
+        "        elif will_lead:\n",
+        "        elif not will_lead and log.high_watermark < log.end_offset:\n"
+        "            self.cut(log.high_watermark, partial(log.truncate, log.high_watermark))\n"
+        "        elif will_lead:\n",
+    ),
+    "no-epoch-check": Bug(
+        "replication.leader",
+        "(epoch != request.last_epoch or epoch_end < request.end_offset)",
+        "log.end_offset < request.end_offset",
+    ),
+    "wiped-broker-left-in-isr": Bug(
+        "metadata.broker_changes",
+        "        if before:\n",
+        "        if before and before.disk_id == broker.disk_id:\n",
+    ),
+    "no-deduplication": Bug("replication.leader", "if first_copy >= 0:", "if False:"),
+    "commit-below-minimum-isr": Bug(
+        "replication.leader",
+        "if watermark <= log.high_watermark or not self.has_min_isr:",
+        "if watermark <= log.high_watermark:",
+    ),
+    "crash-taken-for-clean-stop": Bug("metadata.broker_changes", "Loss.UNFLUSHED", "Loss.NOTHING"),
+}
+
+
+def plant(name: str) -> None:
+    """Call this before the module is imported. No file is changed."""
+    bug = BUGS[name]
+    module = f"{streamcluster_broker.__name__}.{bug.module}"
+    path = Path(streamcluster_broker.__file__).parent / f"{bug.module.replace('.', '/')}.py"
+    source = path.read_text()
+    assert module not in sys.modules
+    assert source.count(bug.right) == 1, f"{name} no longer fits {path}"
+
+    class Loader(SourceFileLoader):
+        def get_code(self, _name):
+            return compile(source.replace(bug.right, bug.wrong), path, "exec")
+
+    class Finder(MetaPathFinder):
+        def find_spec(self, name, *_):
+            if name == module:
+                return spec_from_file_location(name, path, loader=Loader(name, str(path)))
+            return None
+
+    sys.meta_path.insert(0, Finder())
