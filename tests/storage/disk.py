@@ -42,6 +42,11 @@ class FaultyDisk(OsFileSystem):
         self.most_open = 0
         self.cold = False
         self.free_bytes: int | None = None
+        # What `space` reports, less what is written from then on.
+        self.reported_free = self.reported_total = 1 << 40
+        self.polls = 0
+        self.direct_bytes = 0
+        self.bad_sector: int | None = None
         self.sync_error: OSError | None = None
         self.changes_until_crash: int | None = None
         self.open_files: dict[int, _Content] = {}
@@ -89,6 +94,7 @@ class FaultyDisk(OsFileSystem):
             if not data:
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
             self.free_bytes -= max(position + len(data) - len(written), 0)
+        self.reported_free -= max(position + len(data) - len(written), 0)
         written.extend(bytes(max(position - len(written), 0)))
         written[position : position + len(data)] = data
         return os.pwrite(fd, data, position)
@@ -96,12 +102,24 @@ class FaultyDisk(OsFileSystem):
     def pread(self, fd: int, length: int, position: int) -> bytes:
         assert fd in self.open_files
         self.calls["pread"] += 1
+        if self.bad_sector is not None and position <= self.bad_sector < position + length:
+            raise OSError(errno.EIO, os.strerror(errno.EIO))
         data = os.pread(fd, length, position)
         self.bytes_read += len(data)
         return data
 
     def pread_cached(self, fd: int, length: int, position: int) -> bytes | None:
-        return None if self.cold else self.pread(fd, length, position)
+        data = b"" if self.cold else self.pread(fd, length, position)
+        return data if len(data) == length and not self.cold else None
+
+    def read_direct(self, path: str, length: int, position: int) -> bytes:
+        data = super().read_direct(path, length, position)
+        self.direct_bytes += len(data)
+        return data
+
+    def space(self, path: str) -> tuple[int, int]:
+        self.polls += 1
+        return self.reported_free, self.reported_total
 
     def start_writeback(self, fd: int, position: int, length: int) -> None:
         assert fd in self.open_files

@@ -42,6 +42,25 @@ def files_of(log: Log, suffix: str = ".log") -> list[Path]:
     return sorted(Path(log.folder).glob(f"*{suffix}"))
 
 
+def fill(log: Log, count: int = 100) -> list[bytes]:
+    return [append(log, batch(size=5000), epoch=n // 30) for n in range(count)]
+
+
+def flip(path: Path, position: int, bit: int = 0) -> None:
+    data = bytearray(path.read_bytes())
+    data[position] ^= 1 << bit
+    with path.open("r+b") as file:
+        file.write(data)
+
+
+def flip_last_byte(path: Path) -> None:
+    flip(path, -1)
+
+
+def halve(path: Path) -> None:
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+
+
 class Rig:
     def __init__(self, path: Path, disk, **options) -> None:
         self.path = path

@@ -253,6 +253,7 @@ class LogMachine(RuleBasedStateMachine):
         log = self.log
         assert log.start_offset <= log.high_watermark <= log.end_offset == self.end
         assert log.flushed_offset <= self.end
+        assert (log.damaged_at, log.lost_tail) == (None, False)
         self.durable = max(self.durable, log.flushed_offset)
         infos = [read_header(data) for data in self.model]
         for info in infos:

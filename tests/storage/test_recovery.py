@@ -5,22 +5,7 @@ from pathlib import Path
 import pytest
 
 from streamcluster_broker.storage import writer
-from streamcluster_broker.storage.files import LogDamagedError
-from tests.storage.rig import append, batch, files_of
-
-
-def fill(log, count=100):
-    return [append(log, batch(size=5000), epoch=n // 30) for n in range(count)]
-
-
-def flip_last_byte(path: Path) -> None:
-    data = bytearray(path.read_bytes())
-    data[-1] ^= 1
-    path.write_bytes(data)
-
-
-def halve(path: Path) -> None:
-    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+from tests.storage.rig import append, batch, files_of, fill, flip, flip_last_byte, halve
 
 
 def test_recovery_reads_only_what_followed_the_checkpoint(rig):
@@ -59,6 +44,17 @@ def test_a_torn_tail_is_cut(rig, lost_bytes):
     assert rig.read_all(log) == files_of(log)[0].read_bytes() == b"".join(stored)
 
 
+@pytest.mark.parametrize("byte", [5, 7, 13, 15], ids=["offset up", "offset", "epoch up", "epoch"])
+def test_a_wrong_offset_or_epoch_after_the_checkpoint_is_cut(rig, byte):
+    log = rig.open()
+    stored = [append(log, batch(), epoch=1) for _ in range(6)]
+    rig.kill()
+    flip(files_of(log)[0], 3 * len(stored[0]) + byte)
+    rig.disk.forget()
+    log = rig.open()
+    assert (rig.read_all(log), log.last_epoch, log.lost_tail) == (b"".join(stored[:3]), 1, False)
+
+
 def test_segments_after_a_torn_one_never_come_back(rig):
     log = rig.open(segment_bytes=11_000)
     stored = fill(log, 6)
@@ -89,20 +85,6 @@ def test_indexes_and_checkpoints_are_rebuilt(rig, suffix, harm):
     rig.stop()
     assert {path: path.read_bytes() for path in indexes} == indexes
     assert files_of(log, "checkpoint")
-
-
-@pytest.mark.parametrize("harm", [Path.unlink, halve])
-@pytest.mark.parametrize("which", [0, 1, 2])
-def test_a_log_that_lost_flushed_data_is_refused_and_left_alone(rig, which, harm):
-    log = rig.open(segment_bytes=200_000)
-    fill(log)
-    rig.stop()
-    victim = files_of(log)[which]
-    harm(victim)
-    before = {path: path.read_bytes() for path in files_of(log, "")}
-    with pytest.raises(LogDamagedError, match=victim.name):
-        rig.open()
-    assert {path: path.read_bytes() for path in files_of(log, "")} == before
 
 
 def test_the_high_watermark_is_saved_when_it_alone_moves(rig):

@@ -4,6 +4,7 @@ Replacing this one file commits a truncation, a compaction or a deletion. It is 
 the data that it describes is flushed, and a segment is removed only after it has left the file.
 """
 
+from typing import NamedTuple
 from zlib import crc32
 
 import msgspec
@@ -11,7 +12,7 @@ from msgspec import Struct
 
 from streamcluster_broker.storage.files import (
     FileSystem,
-    read_file,
+    read_if_readable,
     remove_if_present,
     replace_file,
 )
@@ -53,6 +54,13 @@ class Cleaning(Struct, frozen=True):
         return Cleaning(min(self.offset, end_offset), passes, self.purged)
 
 
+class Scrubbing(Struct, frozen=True):
+    """When the whole log was last known to be sound, and how far the next pass has come."""
+
+    finished_ms: int = 0
+    offset: int = 0
+
+
 class Checkpoint(Struct, kw_only=True):
     segments: list[Summary] = []
     # Segment files are numbered as they are made; those from this number on are newer than this.
@@ -62,6 +70,20 @@ class Checkpoint(Struct, kw_only=True):
     epochs: list[tuple[int, int]] = []
     producers: list[Snapshot] = []
     cleaning: Cleaning = Cleaning()
+    scrubbing: Scrubbing = Scrubbing()
+    # Ranges of offsets that are known to be unreadable.
+    damage: list[tuple[int, int]] = []
+    # Flushed data was lost from the end, and the log has not been put to use since.
+    lost_tail: bool = False
+
+
+class Contents(NamedTuple):
+    """A log as it is on disk. `segments` stands in for the checkpoint's own list."""
+
+    state: Checkpoint
+    segments: list[Segment]
+    checkpointed: bool
+    is_new: bool = False
 
 
 def _seal(value: Checkpoint) -> bytes:
@@ -71,7 +93,7 @@ def _seal(value: Checkpoint) -> bytes:
 
 def load_checkpoint(files: FileSystem, folder: str) -> Checkpoint | None:
     """None if it is missing or damaged."""
-    data = read_file(files, f"{folder}/{CHECKPOINT}")
+    data = read_if_readable(files, f"{folder}/{CHECKPOINT}")
     if not data or crc32(data[4:]) != int.from_bytes(data[:4], "big"):
         return None
     try:
@@ -100,6 +122,13 @@ def commit(files: FileSystem, folder: str, checkpoint: Checkpoint, dropped: list
         saved = _try_to_save(files, folder, checkpoint)
         files.sync_folder(folder)
     return saved
+
+
+def create_segment(files: FileSystem, folder: str, offset: int, state: Checkpoint) -> Segment:
+    segment = Segment(offset, state.next_serial)
+    state.next_serial += 1
+    files.close(files.open(data_path(folder, segment), create=True))
+    return segment
 
 
 def remove_segment(files: FileSystem, folder: str, segment: Segment) -> None:

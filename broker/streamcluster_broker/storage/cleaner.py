@@ -12,6 +12,7 @@ from functools import partial
 from streamcluster_broker.runtime import Lane
 from streamcluster_broker.storage.compaction import Compactor
 from streamcluster_broker.storage.log import Log
+from streamcluster_broker.storage.scan import BadBlockError
 from streamcluster_broker.storage.segment import Segment
 
 logger = logging.getLogger(__name__)
@@ -24,10 +25,11 @@ def cleanable_segments(log: Log, now_ms: int) -> list[Segment]:
     config, cleaning = log.config, log.cleaning
     if not config.compact or log.refusal() or log.truncations:
         return []
+    limit = min(log.high_watermark, log.damage.first_from(0))
     segments = []
     for segment in log.segments[:-1]:
         lag = config.min_compaction_lag_ms
-        if segment.end_offset > log.high_watermark or (lag and now_ms - segment.newest_ms < lag):
+        if segment.end_offset > limit or (lag and now_ms - segment.newest_ms < lag):
             break
         segments.append(segment)
     dirty = sum(segment.size for segment in segments if segment.end_offset > cleaning.offset)
@@ -63,6 +65,7 @@ class CleaningPass:
         self._compactor = Compactor(
             log.services.files,
             log.folder,
+            log.checker(),
             self._is_cancelled,
             frozenset(anchors),
             min(expired, segments[-1].end_offset),
@@ -143,10 +146,10 @@ class CleaningPass:
             self._go_on(finish, None)
 
     def _end(self, finish: Finish, error: Exception | None) -> None:
-        overtaken = isinstance(error, FileNotFoundError) and (
-            self._log.segments[0].base_offset > self._segments[0].base_offset
-        )
-        if error is not None and not overtaken and not self._is_cancelled():
-            logger.warning("%s: compaction stopped: %s", self._log.folder, error)
+        if error is not None and not self._is_cancelled():
+            if isinstance(error, BadBlockError):
+                self._log.note_damage(error)  # which knows a file that retention took
+            else:
+                logger.warning("%s: compaction stopped: %s", self._log.folder, error)
         self._runtime.call_soon(self._done)
         finish()

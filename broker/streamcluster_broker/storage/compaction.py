@@ -3,15 +3,15 @@
 Both block. They read sealed segments only, and give up when `cancelled` says so.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
+from streamcluster_broker.storage.checker import Checker
 from streamcluster_broker.storage.files import FileSystem, opened, remove_if_present, write_all
-from streamcluster_broker.storage.index import load_index
 from streamcluster_broker.storage.layout import data_path, draft_path
-from streamcluster_broker.storage.scan import batches
+from streamcluster_broker.storage.scan import Batches
 from streamcluster_broker.storage.segment import Segment
-from streamcluster_wire.batch import BatchInfo, read_header
+from streamcluster_wire.batch import read_header
 from streamcluster_wire.records import note_keys, retain
 
 # Some 25 MiB of keys. A log with more new keys than this takes several passes.
@@ -27,6 +27,7 @@ class CancelledError(Exception):
 class Compactor(NamedTuple):
     files: FileSystem
     folder: str
+    checker: Checker
     cancelled: Callable[[], bool]
     # Base offsets of batches that must stay, if only as a header.
     anchors: frozenset[int]
@@ -37,7 +38,7 @@ class Compactor(NamedTuple):
     def learn_keys(self, segments: list[Segment], offset: int) -> int:
         """Note the keys from `offset` on. Returns the offset where it stopped."""
         for segment in segments:
-            load_index(self.files, self.folder, segment)
+            self.checker.load_index(segment)
             position = segment.mark(max(segment.last_mark(offset, segment.size), 0))[1]
             for info, batch in self._batches(segment, position):
                 if info.last_offset >= offset:
@@ -69,6 +70,7 @@ class Compactor(NamedTuple):
         pending = bytearray()
         written_back = 0
         for source in sources:
+            self.checker.load_index(source)
             for info, batch in self._batches(source, 0):
                 kept: bytes | memoryview = batch
                 if info.last_offset < learned_to:
@@ -90,9 +92,8 @@ class Compactor(NamedTuple):
                         written_back = target.size
         return changed
 
-    def _batches(self, segment: Segment, position: int) -> Iterator[tuple[BatchInfo, memoryview]]:
-        with opened(self.files, data_path(self.folder, segment)) as fd:
-            for batch in batches(self.files, fd, position, segment.size):
-                if self.cancelled():
-                    raise CancelledError
-                yield batch
+    def _batches(self, segment: Segment, position: int) -> Batches:
+        for batch in self.checker.batches(segment, position, segment.size):
+            if self.cancelled():
+                raise CancelledError
+            yield batch

@@ -3,6 +3,7 @@
 import ctypes
 import errno
 import fcntl
+import mmap
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -12,6 +13,10 @@ from typing import Protocol
 Bytes = bytes | bytearray | memoryview
 
 _WAIT_BEFORE, _WRITE = 1, 2  # flags of sync_file_range
+_DIRECT_ALIGNMENT = 4096
+
+# How a bad sector, and a file system's own checksum, fail a read.
+UNREADABLE = (errno.EIO, errno.EBADMSG)
 
 
 class LogDamagedError(OSError):
@@ -32,6 +37,9 @@ class FileSystem(Protocol):
     def pread_cached(self, fd: int, length: int, position: int) -> bytes | None:
         """All `length` bytes, or None unless they can be had without waiting for the disk."""
 
+    def read_direct(self, path: str, length: int, position: int) -> bytes:
+        """Read the disk itself, past the page cache, where the file system allows that."""
+
     def read_ahead(self, fd: int, position: int, length: int) -> None: ...
 
     def start_writeback(self, fd: int, position: int, length: int) -> None:
@@ -44,6 +52,9 @@ class FileSystem(Protocol):
     def truncate(self, fd: int, size: int) -> None: ...
 
     def size(self, path: str) -> int: ...
+
+    def space(self, path: str) -> tuple[int, int]:
+        """The free and total bytes of the file system that holds `path`."""
 
     def rename(self, source: str, target: str) -> None: ...
 
@@ -67,6 +78,18 @@ def _find_sync_file_range() -> Callable[[int, int, int, int], int] | None:
     if call is not None:
         call.argtypes = (ctypes.c_int, ctypes.c_int64, ctypes.c_int64, ctypes.c_uint)
     return call
+
+
+def _read_aligned(path: str, flags: int, length: int, position: int) -> bytes:
+    skip = position % _DIRECT_ALIGNMENT
+    size = ((skip + length) // _DIRECT_ALIGNMENT + 1) * _DIRECT_ALIGNMENT
+    fd = os.open(path, os.O_RDONLY | flags)
+    try:
+        with mmap.mmap(-1, size, mmap.MAP_PRIVATE) as buffer:
+            count = os.preadv(fd, [buffer], position - skip)
+            return buffer[skip : min(skip + length, count)]
+    finally:
+        os.close(fd)
 
 
 class OsFileSystem:
@@ -106,6 +129,14 @@ class OsFileSystem:
             return None
         return bytes(buffer) if count == length else None
 
+    def read_direct(self, path: str, length: int, position: int) -> bytes:
+        try:
+            return _read_aligned(path, getattr(os, "O_DIRECT", 0), length, position)
+        except OSError as error:
+            if error.errno != errno.EINVAL:
+                raise
+        return _read_aligned(path, 0, length, position)
+
     def read_ahead(self, fd: int, position: int, length: int) -> None:
         if self._fadvise is not None:
             self._fadvise(fd, position, length, os.POSIX_FADV_WILLNEED)
@@ -138,6 +169,10 @@ class OsFileSystem:
 
     def size(self, path: str) -> int:
         return Path(path).stat().st_size
+
+    def space(self, path: str) -> tuple[int, int]:
+        found = os.statvfs(path)
+        return found.f_bavail * found.f_frsize, found.f_blocks * found.f_frsize
 
     def rename(self, source: str, target: str) -> None:
         Path(source).replace(target)
@@ -233,6 +268,16 @@ def read_file(files: FileSystem, path: str) -> bytes | None:
     with suppress(FileNotFoundError), opened(files, path) as fd:
         return files.pread(fd, files.size(path), 0)
     return None
+
+
+def read_if_readable(files: FileSystem, path: str) -> bytes:
+    """No bytes if the file is missing or the disk cannot read it."""
+    try:
+        return read_file(files, path) or b""
+    except OSError as error:
+        if error.errno not in UNREADABLE:
+            raise
+    return b""
 
 
 def replace_file(files: FileSystem, path: str, data: Bytes) -> None:

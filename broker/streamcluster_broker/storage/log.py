@@ -1,38 +1,30 @@
-"""One partition's log. `Tail` holds the hot paths and `LogWriter` the flushing."""
+"""One partition's log. `Tail` has the hot paths, `LogWriter` flushes and `CheckedLog` reads."""
 
 import logging
 from bisect import bisect_right
 from collections.abc import Callable
 from functools import partial
-from operator import attrgetter
 
 from streamcluster_broker.runtime import Lane
 from streamcluster_broker.storage import truncation
-from streamcluster_broker.storage.checkpoint import Checkpoint, Cleaning
+from streamcluster_broker.storage.checked_log import BASE_OFFSET, CheckedLog
+from streamcluster_broker.storage.checkpoint import Checkpoint, Cleaning, Contents, Scrubbing
 from streamcluster_broker.storage.chores import Chores, Done
 from streamcluster_broker.storage.config import LogConfig
 from streamcluster_broker.storage.files import FileSystem
-from streamcluster_broker.storage.reader import SegmentReader, warm_segment
-from streamcluster_broker.storage.recovery import Contents
 from streamcluster_broker.storage.retention import retained_from
+from streamcluster_broker.storage.scan import BadBlockError
 from streamcluster_broker.storage.segment import Segment
-from streamcluster_broker.storage.tail import Read
 from streamcluster_broker.storage.timestamps import Found, TimeSearch
-from streamcluster_broker.storage.writer import LogWriter, Services
+from streamcluster_broker.storage.writer import Services
 
 logger = logging.getLogger(__name__)
-
-# How long warmed data counts as cached, and how long an unused index stays in memory.
-_WARM_SECONDS = 5.0
-_INDEX_SECONDS = 10.0
-
-_BASE_OFFSET = attrgetter("base_offset")
 
 Rewrite = Callable[[FileSystem, str, Checkpoint, list[Segment]], Contents]
 FoundCallback = Callable[[Found | Exception | None], None]
 
 
-class Log(LogWriter):
+class Log(CheckedLog):
     """Opened by `LogManager`. No callback is ever called before the method that took it returns."""
 
     def __init__(
@@ -46,15 +38,8 @@ class Log(LogWriter):
     ) -> None:
         super().__init__(services, folder, chores, config, found)
         self._on_failure = on_failure
-        self._warmed: dict[int, float] = {}
         # Rises whenever offsets may come to mean other records.
         self.generation = 0
-        # What opening found: no folder or an empty one; flushed data gone from the log's end.
-        self.is_new = found.is_new
-        self.lost_tail = found.lost_tail
-        # The first offset known to be unreadable, and who hears when that is set or lowered.
-        self.damaged_at: int | None = None
-        self.on_damage: Callable[[], None] | None = None
 
     def fail(self, error: Exception) -> None:
         first = self.failure is None
@@ -69,69 +54,6 @@ class Log(LogWriter):
 
     def epoch_at(self, offset: int) -> int:
         return self.epochs.at(offset)
-
-    def _segment_at(self, offset: int) -> Segment:
-        return self.segments[max(bisect_right(self.segments, offset, key=_BASE_OFFSET) - 1, 0)]
-
-    def _read_older(self, offset: int, limit_offset: int, max_bytes: int) -> Read | None:
-        if self.closed:
-            raise OSError(f"{self.folder} is closed")
-        segment = self._segment_at(offset)
-        first = max(offset, segment.base_offset)
-        if first >= min(limit_offset, segment.end_offset):
-            return b"", offset
-        if segment in self._indexed:
-            self._indexed[segment] = self.services.runtime.now()
-        warm = offset in self._warmed
-        reader = SegmentReader(self.services.files, segment, self.file_of(segment), warm)
-        return reader.read(first, limit_offset, max_bytes)
-
-    def warm(self, offset: int, max_bytes: int, done: Done) -> None:
-        """Bring into memory what `read` lacked."""
-        runtime = self.services.runtime
-        if self.closed:
-            runtime.call_soon(partial(done, self.refusal()))
-            return
-        segment = self._segment_at(offset)
-        copy = segment.copy()
-
-        def warmed(sound: bool | Exception) -> None:
-            if self.closed or self.truncations or self._segment_at(offset) is not segment:
-                self._after_truncations(partial(self.warm, offset, max_bytes, done))
-            elif isinstance(sound, Exception):
-                done(sound)
-            elif not segment.load(copy.marks):
-                self.warm(offset, max_bytes, done)
-            else:
-                self._indexed[segment] = self._warmed[offset] = runtime.now()
-                if not sound:
-                    self.chores.add(partial(self._rewrite_index, segment))
-                done(None)
-
-        first = max(offset, segment.base_offset)
-        job = partial(warm_segment, self.services.files, self.folder, copy, first, max_bytes)
-        runtime.offload(Lane.READ, job, warmed)
-
-    def verify(self, offset: int, max_bytes: int) -> None:
-        """Check a range now, whatever is known of it. Damage shows in `damaged_at`."""
-        self.warm(offset, max_bytes, lambda _: None)
-
-    def _rewrite_index(self, segment: Segment, finish: Callable[[], None]) -> None:
-        logger.warning("%s: rebuilt the index of segment %s", self.folder, segment.stem)
-        if not segment.unloaded_marks:
-            segment.saved_marks = segment.saved_crc = 0
-            self._changed = True
-        finish()
-
-    def _after_truncations(self, action: Callable[[], None]) -> None:
-        def chore(finish: Callable[[], None]) -> None:
-            self.services.runtime.call_soon(action)
-            finish()
-
-        if self.truncations:
-            self.chores.add(chore)
-        else:
-            action()
 
     def find_timestamp(self, ms: int, limit_offset: int, done: FoundCallback) -> None:
         """The first record below `limit_offset` whose timestamp is at least `ms`."""
@@ -157,16 +79,17 @@ class Log(LogWriter):
             if self.truncations or self.generation != generation or lost_a_file or now_deleted:
                 self._after_truncations(partial(self._search, find, limit_offset, done))
             else:
+                if isinstance(found, BadBlockError):
+                    self.note_damage(found)
                 done(found)
 
         copies = [segment.copy() for segment in segments]
-        search = TimeSearch(
-            self.services.files, self.folder, copies, self.start_offset, limit_offset
-        )
+        search = TimeSearch(self.checker(), copies, self.start_offset, limit_offset)
         runtime.offload(Lane.READ, partial(find, search), searched)
 
     def truncate(self, offset: int, done: Done) -> None:
         """Durably drop every batch that reaches `offset`. Neither append nor read meanwhile."""
+        self.accept_lost_tail()
         if offset >= self.end_offset and not self.truncations:
             self.services.runtime.call_soon(partial(done, self.refusal()))
         else:
@@ -200,11 +123,10 @@ class Log(LogWriter):
         def rewritten(finish: Callable[[], None], found: Contents | Exception) -> None:
             self.truncations -= 1
             self.generation += 1
-            self._warmed = {}
             if isinstance(found, Exception):
                 self.fail(found)
             else:
-                self._adopt(found)
+                self._adopt_rewritten(found)
             runtime.call_soon(partial(done, self.failure))
             finish()
 
@@ -221,6 +143,7 @@ class Log(LogWriter):
         if offset > self.start_offset and self.refusal() is None:
             self.start_offset = offset
             self.epochs.forget_before(offset)
+            self._update_damaged_at()
             self._changed = True
             self._drop_segments_below_start()
             self.request_checkpoint()
@@ -228,15 +151,9 @@ class Log(LogWriter):
     def _drop_segments_below_start(self) -> None:
         if self.start_offset == self.end_offset:
             self._try_to_roll()
-        count = bisect_right(self.segments, self.start_offset, key=_BASE_OFFSET) - 1
+        count = bisect_right(self.segments, self.start_offset, key=BASE_OFFSET) - 1
         if count > 0:
             self.replace_segments(0, count, [])
-
-    def _try_to_roll(self) -> None:
-        try:
-            self._roll()
-        except OSError as error:
-            logger.warning("%s: cannot begin a new segment: %s", self.folder, error)
 
     def enforce_retention(self, now_ms: int) -> None:
         if self.truncations or self.failure is not None or self.closed:
@@ -254,20 +171,14 @@ class Log(LogWriter):
         self.cleaning = cleaning
         self._changed = True
 
+    def note_scrubbing(self, scrubbing: Scrubbing, save: bool) -> None:
+        self.scrubbing = scrubbing
+        self._changed |= save
+
     def discard(self, segment: Segment) -> None:
         """Have the next checkpoint remove a segment that never joined the log."""
         self._dropped.append(segment)
         self._changed = True
-
-    def shed_memory(self, now: float) -> None:
-        """Forget what has not been of use lately."""
-        self._recent.age()
-        if self._warmed:
-            self._warmed = {key: at for key, at in self._warmed.items() if now - at < _WARM_SECONDS}
-        if self._indexed:
-            for segment in [key for key, at in self._indexed.items() if now - at >= _INDEX_SECONDS]:
-                del self._indexed[segment]
-                segment.unload()
 
     def close(self, keep_data: bool, done: Done) -> None:
         """Refuse all further work at once; `done` is called within the log's last chore."""
@@ -275,6 +186,9 @@ class Log(LogWriter):
         def chore(finish: Callable[[], None]) -> None:
             def saved(error: Exception | None) -> None:
                 self._retire_files()
+                # Without its checkpoint the log could not tell later damage from a torn write.
+                if error is None and self.checkpoint_failed:
+                    error = OSError(f"{self.folder}: no checkpoint could be written")
                 done(error)
                 finish()
 

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from streamcluster_broker.runtime import Lane, Runtime
+from streamcluster_broker.storage.checkpoint import Contents
 from streamcluster_broker.storage.chores import Chores, Done
 from streamcluster_broker.storage.cleaner import CleaningPass, cleanable_segments
 from streamcluster_broker.storage.config import LogConfig
@@ -15,7 +16,9 @@ from streamcluster_broker.storage.files import FileSystem, remove_if_present
 from streamcluster_broker.storage.flusher import Flusher
 from streamcluster_broker.storage.layout import DELETED, folder_name, parse_folder_name
 from streamcluster_broker.storage.log import Log
-from streamcluster_broker.storage.recovery import Contents, recover
+from streamcluster_broker.storage.recovery import recover
+from streamcluster_broker.storage.scrubber import Scrubber
+from streamcluster_broker.storage.space import SpaceGuard
 from streamcluster_broker.storage.writer import Services
 
 logger = logging.getLogger(__name__)
@@ -41,9 +44,6 @@ class LogManager:
         retention_check_interval: float = 15.0,
         on_failure: Callable[[Log, Exception], None],
     ) -> None:
-        cache = FileCache(files, runtime, max_open_files)
-        flusher = Flusher(files, runtime, flush_interval)
-        self._services = Services(files, runtime, cache, flusher, paced_writeback)
         self._files = files
         self._runtime = runtime
         self._path = str(logs_path)
@@ -52,6 +52,11 @@ class LogManager:
         # Both by folder. A folder has chores while its log is open or any work on it is pending.
         self._logs: dict[str, Log] = {}
         self._chores: dict[str, Chores] = {}
+        cache = FileCache(files, runtime, max_open_files)
+        flusher = Flusher(files, runtime, flush_interval)
+        space = SpaceGuard(files, runtime, self._path, min_free_bytes, self._logs.values())
+        self._services = Services(files, runtime, cache, flusher, space, paced_writeback)
+        self._scrubber = Scrubber(runtime, self._logs.values())
         self._checkpoints_due: list[Log] = []
         self._checkpoints_running = 0
         self._cleaning_queue: list[Log] = []
@@ -138,9 +143,12 @@ class LogManager:
         self._closed = True
         self._sweep_timer.cancel()
         self._retention_timer.cancel()
+        self._scrubber.close()
+        self._services.space.close()
         self._checkpoints_due.clear()
         self._cleaning_queue.clear()
-        logs, self._logs = list(self._logs.values()), {}
+        logs = list(self._logs.values())
+        self._logs.clear()
         errors: list[Exception | None] = []
         for log in logs:
             log.close(keep_data=True, done=errors.append)

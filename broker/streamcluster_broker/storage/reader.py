@@ -1,10 +1,14 @@
 """Reads behind the tail, through the sparse index, without ever waiting for the disk."""
 
+from contextlib import suppress
+from typing import NamedTuple
+
+from streamcluster_broker.storage.checker import Checker, blocks_around
 from streamcluster_broker.storage.descriptors import SharedFile
 from streamcluster_broker.storage.files import FileSystem, LogDamagedError, opened, read_exactly
-from streamcluster_broker.storage.index import load_index
 from streamcluster_broker.storage.layout import data_path
-from streamcluster_broker.storage.scan import span
+from streamcluster_broker.storage.ranges import Ranges
+from streamcluster_broker.storage.scan import BadBlockError, span
 from streamcluster_broker.storage.segment import BLOCK_BYTES, Segment
 from streamcluster_broker.storage.tail import SLICE_BYTES, Read
 from streamcluster_wire.batch import HEADER_SIZE
@@ -12,45 +16,46 @@ from streamcluster_wire.batch import HEADER_SIZE
 # Every header of a block lies within this many bytes of its start.
 _HEADERS_BYTES = BLOCK_BYTES + HEADER_SIZE
 _PROBE_STEP = 128 * 1024
-_WARM_STEP = 1024 * 1024
 
 
-class _ColdError(Exception):
+class ColdError(Exception):
     """The bytes are not in the page cache."""
 
 
 class SegmentReader:
-    def __init__(self, files: FileSystem, segment: Segment, file: SharedFile, warm: bool) -> None:
+    """Looks at no byte from `checked_end` on. If `warm`, it takes all before that for cached."""
+
+    def __init__(
+        self, files: FileSystem, segment: Segment, file: SharedFile, checked_end: int, warm: bool
+    ) -> None:
         self._files = files
         self._segment = segment
         self._file = file
+        self._checked_end = checked_end
         self._warm = warm
 
-    def read(self, offset: int, limit_offset: int, max_bytes: int) -> Read | None:
-        try:
-            start = self._find_start(offset)
-            end_offset, end = self._find_end(start, limit_offset, max(max_bytes, 0))
-            if end == start:
-                return b"", offset
-            if not start < end <= self._segment.size:
-                raise LogDamagedError(f"{self._file.path} has a damaged batch near byte {start}")
-            if end - start < SLICE_BYTES:
-                return self._bytes(start, end - start), end_offset
-            for position in (*range(start, end, _PROBE_STEP), end - 1):
-                self._bytes(position, 1)
-            return self._file.slice(start, end - start), end_offset
-        except _ColdError:
+    def read(self, number: int, offset: int, limit_offset: int, max_bytes: int) -> Read | None:
+        """`number` is the last mark before `offset`. None if more must be checked first."""
+        segment, checked_end = self._segment, self._checked_end
+        mark_offset, start, _ = segment.mark(number)
+        if mark_offset != offset:
+            start += span(self._headers(start), offset, segment.size, False)[1]
+        if start >= checked_end:
             return None
-
-    def _find_start(self, offset: int) -> int:
-        segment = self._segment
-        number = segment.last_mark(offset, segment.size)
-        if number < 0:
-            raise _ColdError
-        mark_offset, position, _ = segment.mark(number)
-        if mark_offset == offset:
-            return position
-        return position + span(self._headers(position), offset, segment.size, False)[1]
+        room = min(max(max_bytes, 0), checked_end - start)
+        end_offset, end = self._find_end(start, limit_offset, room)
+        if end == start:
+            return b"", offset
+        if not start < end <= checked_end:
+            raise LogDamagedError(f"{self._file.path} has a damaged batch near byte {start}")
+        held_back = room < max_bytes and checked_end < segment.size and end_offset < limit_offset
+        if held_back and not self._warm:
+            return None
+        if end - start < SLICE_BYTES:
+            return self._bytes(start, end - start), end_offset
+        for position in _probes(start, end):
+            self._bytes(position, 1)
+        return self._file.slice(start, end - start), end_offset
 
     def _find_end(self, start: int, limit_offset: int, max_bytes: int) -> tuple[int, int]:
         segment = self._segment
@@ -68,7 +73,7 @@ class SegmentReader:
         return (after, end + length) if length else (end_offset, end)
 
     def _headers(self, position: int) -> bytes:
-        return self._bytes(position, max(min(_HEADERS_BYTES, self._segment.size - position), 0))
+        return self._bytes(position, max(min(_HEADERS_BYTES, self._checked_end - position), 0))
 
     def _bytes(self, position: int, length: int) -> bytes:
         fd = self._file.open()
@@ -76,20 +81,44 @@ class SegmentReader:
             return read_exactly(self._files, fd, length, position)
         data = self._files.pread_cached(fd, length, position)
         if data is None:
-            raise _ColdError
+            raise ColdError
         return data
 
 
+def _probes(start: int, end: int) -> tuple[int, ...]:
+    return *range(start, end, _PROBE_STEP), end - 1
+
+
+class Survey(NamedTuple):
+    """What a job found between two positions of a segment."""
+
+    start: int
+    end: int
+    damage: list[BadBlockError]
+    index_was_sound: bool
+    was_cold: bool = False
+
+
+def survey(offset: int, max_bytes: int, checker: Checker, segment: Segment) -> Survey:
+    """Load the index and check all that a read could touch."""
+    sound = checker.load_index(segment)
+    start, end = blocks_around(segment, offset, max_bytes)
+    return Survey(start, end, list(checker.damage(segment, start, end)), sound)
+
+
 def warm_segment(
-    files: FileSystem, folder: str, segment: Segment, offset: int, max_bytes: int
-) -> bool:
-    """Load the index and pull in all that a read could touch. False if the index was rebuilt."""
-    sound = load_index(files, folder, segment)
-    number = segment.last_mark(offset, segment.size)
-    start, block_end = segment.mark(number)[1], segment.mark(number + 1)[1]
-    end = min(block_end + max(max_bytes, 0) + _HEADERS_BYTES, segment.size)
-    with opened(files, data_path(folder, segment)) as fd:
-        for position in range(start, end, _WARM_STEP):
-            read_exactly(files, fd, min(_WARM_STEP, end - position), position)
-        files.read_ahead(fd, end, end - start)
-    return sound
+    offset: int, max_bytes: int, unchecked: Ranges, checker: Checker, segment: Segment
+) -> Survey:
+    """Like `survey`, but spares what is both checked and cached, and reads ahead."""
+    files = checker.files
+    sound = checker.load_index(segment)
+    start, end = blocks_around(segment, offset, max_bytes)
+    if start == end:
+        return Survey(start, end, [], sound)
+    cold = True
+    with suppress(FileNotFoundError), opened(files, data_path(checker.folder, segment)) as fd:
+        cold = any(files.pread_cached(fd, 1, at) is None for at in _probes(start, end))
+        if not cold and unchecked.first_from(start) >= end:
+            return Survey(start, end, [], sound)
+        files.read_ahead(fd, start, 2 * (end - start))
+    return Survey(start, end, list(checker.damage(segment, start, end)), sound, cold)

@@ -1,27 +1,26 @@
 """Opens a log's folder: trusts what the checkpoint describes, and checks what came after."""
 
 import logging
-from typing import NamedTuple
+from functools import partial
 
-from streamcluster_broker.storage.checkpoint import Checkpoint, load_checkpoint
+from streamcluster_broker.storage import truncation
+from streamcluster_broker.storage.checker import Checker
+from streamcluster_broker.storage.checkpoint import (
+    Checkpoint,
+    Contents,
+    Scrubbing,
+    create_segment,
+    load_checkpoint,
+)
 from streamcluster_broker.storage.epochs import EpochHistory
 from streamcluster_broker.storage.files import FileSystem, LogDamagedError, cut_file, opened
 from streamcluster_broker.storage.layout import CHECKPOINT, data_path, parse_segment_name
 from streamcluster_broker.storage.producers import ProducerTable
+from streamcluster_broker.storage.ranges import UNBOUNDED, Ranges
 from streamcluster_broker.storage.scan import replay
 from streamcluster_broker.storage.segment import Segment, from_summary
 
 logger = logging.getLogger(__name__)
-
-
-class Contents(NamedTuple):
-    """A log as it is on disk. `segments` stands in for the checkpoint's own list."""
-
-    state: Checkpoint
-    segments: list[Segment]
-    checkpointed: bool
-    is_new: bool = False
-    lost_tail: bool = False
 
 
 def recover(files: FileSystem, folder: str, now_ms: int) -> Contents:
@@ -30,10 +29,9 @@ def recover(files: FileSystem, folder: str, now_ms: int) -> Contents:
     names = files.list_folder(folder)
     found = {name: parts for name in names if (parts := parse_segment_name(name))}
     saved = load_checkpoint(files, folder)
-    state = saved or Checkpoint()
+    state = saved or Checkpoint(scrubbing=Scrubbing(now_ms))
     segments = [from_summary(summary) for summary in state.segments]
-    for segment in segments:
-        _check_size(files, folder, segment, sealed=segment is not segments[-1])
+    whole = [_is_whole(files, folder, each, sealed=each is not segments[-1]) for each in segments]
 
     # Of two files with one base offset the later is a compacted copy, or follows a truncation.
     newer = {
@@ -42,49 +40,88 @@ def recover(files: FileSystem, folder: str, now_ms: int) -> Contents:
         if kind == "log" and serial >= state.next_serial
     }
     state.next_serial = max([state.next_serial, *(serial + 1 for _, serial, _ in found.values())])
+    if not all(whole):
+        # Where a later segment takes up, the checkpoint's last was not the log's end.
+        if not whole[-1] and segments[-1].size and segments[-1].end_offset in newer:
+            segments.append(Segment(segments[-1].end_offset, newer.pop(segments[-1].end_offset)))
+            whole.append(True)
+        if (end_offset := _note_losses(files, folder, state, segments, whole)) is not None:
+            state.lost_tail = True
+            strays = [Segment(*found[name][:2]) for name in _strays(found, segments)]
+            return truncation.truncate(end_offset, files, folder, state, strays)
     if not segments and not newer:
         segments.append(create_segment(files, folder, 0, state))
         if not names:
             return Contents(state, segments, checkpointed=True, is_new=True)
+        state.lost_tail = True
     elif not segments:
         segments.append(Segment(min(newer), newer.pop(min(newer))))
-    grew = _replay_tail(files, folder, state, segments, newer, now_ms)
+    grew, was_cut = _replay_tail(files, folder, state, segments, newer, now_ms)
 
-    kept = {(segment.base_offset, segment.serial) for segment in segments}
-    strays = [name for name, parts in found.items() if parts[:2] not in kept or parts[2] == "tmp"]
+    unwanted = _strays(found, segments) + [name for name in found if found[name][2] == "tmp"]
     if saved is None and CHECKPOINT in names:
         logger.warning("%s: the checkpoint was damaged, so the whole log was checked", folder)
-        strays.append(CHECKPOINT)
-    if strays:
+        unwanted.append(CHECKPOINT)
+        state.lost_tail |= was_cut  # nothing says any more how much had been flushed
+    if unwanted:
         files.sync_folder(folder)  # a killed process may have left its checkpoint's name unflushed
-    for name in strays:
+    for name in unwanted:
         files.remove(f"{folder}/{name}")
-    if strays or grew:
+    if unwanted or grew:
         files.sync_folder(folder)
     if saved is None and grew:
         files.sync_folder(folder.rpartition("/")[0])
     state.start_offset = max(state.start_offset, segments[0].base_offset)
-    return Contents(state, segments, checkpointed=not grew)
+    return Contents(state, segments, checkpointed=all(whole) and not (grew or state.lost_tail))
 
 
-def create_segment(files: FileSystem, folder: str, offset: int, state: Checkpoint) -> Segment:
-    segment = Segment(offset, state.next_serial)
-    state.next_serial += 1
-    files.close(files.open(data_path(folder, segment), create=True))
-    return segment
+def _strays(found: dict[str, tuple[int, int, str]], segments: list[Segment]) -> list[str]:
+    kept = {(segment.base_offset, segment.serial) for segment in segments}
+    return [name for name, parts in found.items() if parts[:2] not in kept and parts[2] != "tmp"]
 
 
-def _check_size(files: FileSystem, folder: str, segment: Segment, sealed: bool) -> None:
-    path = data_path(folder, segment)
+def _size_on_disk(files: FileSystem, path: str) -> int:
+    """-1 if the file is missing."""
     try:
-        size = files.size(path)
+        return files.size(path)
     except FileNotFoundError:
-        raise LogDamagedError(f"{path} is missing") from None
-    if size < segment.size:
-        raise LogDamagedError(f"{path} has {size} bytes, but {segment.size} were flushed")
+        return -1
+
+
+def _is_whole(files: FileSystem, folder: str, segment: Segment, sealed: bool) -> bool:
+    path = data_path(folder, segment)
+    size = _size_on_disk(files, path)
     if sealed and size > segment.size:
         files.sync_folder(folder)  # finishes a truncation, whose checkpoint must not be undone
         cut_file(files, path, segment.size)
+    return size >= segment.size
+
+
+def _note_losses(
+    files: FileSystem, folder: str, state: Checkpoint, segments: list[Segment], whole: list[bool]
+) -> int | None:
+    """Record what short and missing files have lost. If the log's end, return the new one."""
+    checker = Checker(files, folder, EpochHistory(state.epochs), state.start_offset)
+    lost = Ranges()
+    end_offset = segments[-1].end_offset
+    for segment, is_whole in zip(segments, whole, strict=True):
+        if is_whole:
+            continue
+        path = data_path(folder, segment)
+        size = _size_on_disk(files, path)
+        offset = segment.base_offset
+        if size > 0:
+            copy = segment.copy()
+            checker.load_index(copy)
+            start = copy.mark(copy.last_mark(UNBOUNDED, size))[1]
+            offset = next(checker.damage(copy, start, copy.size)).offsets[0]
+        lost.add(offset, segment.end_offset)
+        fault = "is missing" if size < 0 else f"has {size} bytes, but {segment.size} were flushed"
+        logger.error("%s %s: records from offset %d are lost", path, fault, offset)
+    state.damage = Ranges(state.damage + lost.pairs()).pairs()
+    if whole[-1]:
+        return None
+    return next((start for start, end in lost.pairs() if end == end_offset), end_offset)
 
 
 def _replay_tail(
@@ -94,13 +131,16 @@ def _replay_tail(
     segments: list[Segment],
     newer: dict[int, int],
     now_ms: int,
-) -> bool:
-    """Follow the segments for as long as each begins where the last ends. True if any was new."""
+) -> tuple[bool, bool]:
+    """Follow the segments for as long as each begins where the last ends.
+
+    Returns whether anything was new, and whether anything had to be cut off.
+    """
     epochs = EpochHistory(state.epochs)
     producers = ProducerTable()
     producers.restore(state.producers)
     producers.clock_ms = now_ms
-    grew = False
+    grew = was_cut = False
     while True:
         segment = segments[-1]
         path = data_path(folder, segment)
@@ -111,8 +151,9 @@ def _replay_tail(
             segment.last_write_ms = now_ms
             try:
                 with opened(files, path) as fd:
-                    replay(files, fd, size, segment, epochs, producers)
+                    replay(partial(files.pread, fd), size, segment, epochs, producers)
             except LogDamagedError as error:
+                was_cut = True
                 logger.warning("%s: cut at offset %d: %s", path, segment.end_offset, error)
             cut_file(files, path, segment.size)
         if not segment.size or segment.end_offset not in newer:
@@ -120,6 +161,7 @@ def _replay_tail(
         grew = True
         segments.append(Segment(segment.end_offset, newer.pop(segment.end_offset)))
     if any(base > segment.end_offset for base in newer):
+        was_cut = True
         logger.warning("%s: dropped segments after a gap at offset %d", folder, segment.end_offset)
     state.producers = producers.snapshot()
-    return grew
+    return grew, was_cut

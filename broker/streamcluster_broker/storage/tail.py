@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from streamcluster_broker.storage.descriptors import SharedFile
 from streamcluster_broker.storage.epochs import EpochHistory
-from streamcluster_broker.storage.files import FileSlice, FileSystem, LogDamagedError, write_all
+from streamcluster_broker.storage.files import FileSlice, FileSystem, write_all
 from streamcluster_broker.storage.producers import ProducerTable
 from streamcluster_broker.storage.segment import Segment
 from streamcluster_wire.batch import BatchInfo, check_crc, stamp
@@ -165,7 +165,7 @@ class Tail:
         fd = self._file.fd
         data = self._pread(fd if fd >= 0 else self._file.open(), length, start)
         if len(data) != length:
-            raise LogDamagedError(f"{self._file.path} was cut short")
+            return self._read_older(offset, limit_offset, max_bytes)  # which finds the damage
         return data, recent.offset(last)
 
     def _write(self, view: memoryview, size: int) -> None:

@@ -3,10 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from streamcluster_broker.storage.files import FileSystem, opened
-from streamcluster_broker.storage.index import load_index
-from streamcluster_broker.storage.layout import data_path
-from streamcluster_broker.storage.scan import batches
+from streamcluster_broker.storage.checker import Checker
 from streamcluster_broker.storage.segment import Segment
 from streamcluster_wire.batch import BatchInfo
 from streamcluster_wire.records import find_timestamp, read_records
@@ -22,8 +19,7 @@ class _Block(NamedTuple):
 
 
 class TimeSearch(NamedTuple):
-    files: FileSystem
-    folder: str
+    checker: Checker
     segments: list[Segment]
     start_offset: int
     limit_offset: int
@@ -57,7 +53,7 @@ class TimeSearch(NamedTuple):
         return self.first_from(highest) if highest >= 0 else None
 
     def _blocks(self, segment: Segment) -> Iterator[_Block]:
-        load_index(self.files, self.folder, segment)
+        self.checker.load_index(segment)
         for number in range(len(segment.marks) // 3):
             first_offset, start, _ = segment.mark(number)
             end_offset, end, max_timestamp = segment.mark(number + 1)
@@ -65,12 +61,11 @@ class TimeSearch(NamedTuple):
                 yield _Block(max_timestamp, start, end)
 
     def _batches(self, segment: Segment, block: _Block) -> list[tuple[BatchInfo, memoryview]]:
-        with opened(self.files, data_path(self.folder, segment)) as fd:
-            return [
-                (info, batch)
-                for info, batch in batches(self.files, fd, block.start, block.end)
-                if self.start_offset <= info.last_offset < self.limit_offset
-            ]
+        return [
+            (info, batch)
+            for info, batch in self.checker.batches(segment, block.start, block.end)
+            if self.start_offset <= info.last_offset < self.limit_offset
+        ]
 
     def _find(self, info: BatchInfo, batch: memoryview, target: int) -> Found | None:
         if info.base_offset >= self.start_offset:

@@ -3,14 +3,17 @@
 The log goes on in a new segment, so that bytes which a reader still holds are never overwritten.
 """
 
-from streamcluster_broker.storage.checkpoint import Checkpoint, commit
+from contextlib import suppress
+
+from streamcluster_broker.storage.checker import Checker
+from streamcluster_broker.storage.checkpoint import Checkpoint, Contents, commit, create_segment
 from streamcluster_broker.storage.epochs import EpochHistory
-from streamcluster_broker.storage.files import FileSystem, cut_file, opened
-from streamcluster_broker.storage.index import IndexUpdate, load_index
+from streamcluster_broker.storage.files import FileSystem, cut_file
+from streamcluster_broker.storage.index import IndexUpdate
 from streamcluster_broker.storage.layout import data_path
 from streamcluster_broker.storage.producers import ProducerTable
-from streamcluster_broker.storage.recovery import Contents, create_segment
-from streamcluster_broker.storage.scan import batches
+from streamcluster_broker.storage.ranges import UNBOUNDED, Ranges
+from streamcluster_broker.storage.scan import BadBlockError
 from streamcluster_broker.storage.segment import Segment, from_summary
 
 # How far back to look for a producer that lost more batches than the table can undo.
@@ -22,19 +25,25 @@ def truncate(
 ) -> Contents:
     segments = [from_summary(summary) for summary in state.segments]
     kept = [segment for segment in segments if segment.base_offset < offset]
+    checker = Checker(files, folder, EpochHistory(list(state.epochs)), start_offset=0)
+    damage = Ranges(state.damage)
     if kept:
-        _cut(files, folder, kept[-1], offset)
+        _cut(checker, kept[-1], offset, state.start_offset, damage)
         offset = kept[-1].end_offset
         if not kept[-1].size:
             kept.pop()
     EpochHistory(state.epochs).truncate(offset)
-    _rewind_producers(files, folder, state, kept, offset)
+    _rewind_producers(checker, state, kept, offset, damage)
     state.start_offset = min(state.start_offset, offset)
+    damage.remove(0, state.start_offset)
+    damage.remove(offset, UNBOUNDED)
+    state.damage = damage.pairs()
     state.high_watermark = min(state.high_watermark, offset)
     state.cleaning = state.cleaning.truncated(offset)
     contents = _go_on_at(offset, files, folder, state, kept, dropped + segments[len(kept) :])
     if kept:
-        cut_file(files, data_path(folder, kept[-1]), kept[-1].size)
+        with suppress(FileNotFoundError):
+            cut_file(files, data_path(folder, kept[-1]), kept[-1].size)
     return contents
 
 
@@ -43,6 +52,7 @@ def restart(
 ) -> Contents:
     segments = [from_summary(summary) for summary in state.segments]
     empty = Checkpoint(next_serial=state.next_serial, start_offset=offset, high_watermark=offset)
+    empty.scrubbing = state.scrubbing
     return _go_on_at(offset, files, folder, empty, [], dropped + segments)
 
 
@@ -61,24 +71,33 @@ def _go_on_at(
     return Contents(state, [from_summary(summary) for summary in state.segments], checkpointed)
 
 
-def _cut(files: FileSystem, folder: str, segment: Segment, offset: int) -> None:
+def _cut(
+    checker: Checker, segment: Segment, offset: int, start_offset: int, damage: Ranges
+) -> None:
     """End the segment, in memory only, with its last batch that is wholly below `offset`."""
     if segment.end_offset <= offset:
         return
-    load_index(files, folder, segment)
-    end = segment.size
-    segment.rewind(segment.last_mark(offset, end))
-    with opened(files, data_path(folder, segment)) as fd:
-        for info, _ in batches(files, fd, segment.size, end):
+    checker.load_index(segment)
+    whole = segment.copy()
+    number = segment.last_mark(offset, segment.size)
+    segment.rewind(number)
+    try:
+        for info, _ in checker.batches(whole, segment.size, whole.mark(number + 1)[1]):
             if info.last_offset >= offset:
                 break
             segment.add(info.last_offset + 1, info.size, info.max_timestamp)
+    except BadBlockError:
+        # Records that were to stay are unreadable. They stay as damage, so that the loss is seen.
+        if offset > max(segment.end_offset, start_offset):
+            damage.add(segment.end_offset, offset)
+            _, block_end, timestamp = whole.mark(number + 1)
+            segment.add(offset, block_end - segment.size, timestamp)
     # The marks that are left are the first ones of the index file as it stands.
     IndexUpdate.of(segment).confirm()
 
 
 def _rewind_producers(
-    files: FileSystem, folder: str, state: Checkpoint, kept: list[Segment], offset: int
+    checker: Checker, state: Checkpoint, kept: list[Segment], offset: int, damage: Ranges
 ) -> None:
     producers = ProducerTable()
     producers.restore(state.producers)
@@ -88,13 +107,20 @@ def _rewind_producers(
         skip = sum(segment.size for segment in kept) - _REPLAY_BYTES
         replayed_all = skip <= 0
         for segment in kept:
+            start = segment.size
             if skip < segment.size:
-                load_index(files, folder, segment)
+                checker.load_index(segment)
                 start = segment.mark(segment.last_mark(offset, max(skip, 0)))[1]
+            while start < segment.size:
                 replayed.clock_ms = segment.last_write_ms
-                with opened(files, data_path(folder, segment)) as fd:
-                    for info, _ in batches(files, fd, start, segment.size):
+                try:
+                    for info, _ in checker.batches(segment, start, segment.size):
                         replayed.record(info, info.base_offset)
+                    break
+                except BadBlockError as found:
+                    damage.add(*found.offsets)
+                    # What came before the damage may not be a producer's latest.
+                    replayed, replayed_all, start = ProducerTable(), False, found.positions[1]
             skip -= segment.size
         for producer_id in known_in_part:
             producers.complete(producer_id, replayed, replayed_all)

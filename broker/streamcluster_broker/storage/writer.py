@@ -10,7 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 from streamcluster_broker.runtime import Lane, Runtime
-from streamcluster_broker.storage.checkpoint import Checkpoint, commit, save_checkpoint
+from streamcluster_broker.storage.checkpoint import Checkpoint, Contents, commit, save_checkpoint
 from streamcluster_broker.storage.chores import Chores, Done
 from streamcluster_broker.storage.config import LogConfig
 from streamcluster_broker.storage.descriptors import FileCache, SharedFile
@@ -19,8 +19,9 @@ from streamcluster_broker.storage.files import FileSystem
 from streamcluster_broker.storage.flusher import Flusher, Unflushed
 from streamcluster_broker.storage.index import IndexUpdate
 from streamcluster_broker.storage.layout import data_path
-from streamcluster_broker.storage.recovery import Contents
+from streamcluster_broker.storage.ranges import Ranges
 from streamcluster_broker.storage.segment import Segment
+from streamcluster_broker.storage.space import SpaceGuard
 from streamcluster_broker.storage.tail import Tail
 
 logger = logging.getLogger(__name__)
@@ -38,6 +39,7 @@ class Services(NamedTuple):
     runtime: Runtime
     cache: FileCache
     flusher: Flusher
+    space: SpaceGuard
     paced_writeback: bool
 
 
@@ -58,7 +60,7 @@ class Capture(NamedTuple):
             return commit(files, folder, self.state, self.dropped)
         save_checkpoint(files, folder, self.state)
         # Should a crash undo the rename, the older checkpoint is still true.
-        if durably:
+        if durably or self.state.damage or self.state.lost_tail:
             files.sync_folder(folder)
         return True
 
@@ -115,6 +117,12 @@ class LogWriter(Tail):
         self.last_epoch = self.epochs.last
         self.producers.restore(state.producers)
         self.cleaning = state.cleaning
+        self.scrubbing = state.scrubbing
+        self._lost_tail = state.lost_tail
+        self.damage = Ranges(state.damage)
+        # How much of the active segment the space guard has been told of.
+        self._counted_size = self._active.size
+        self.checkpoint_failed = False
         self._next_serial = state.next_serial
         self._writeback_position = self._active.size
         self._note_checkpoint(state, self.size)
@@ -147,6 +155,8 @@ class LogWriter(Tail):
             raise refusal
         if self.truncations:
             raise OSError(f"{self.folder} is being truncated")
+        self.withdraw_room()
+        allowance = self.services.space.admit(size, self._config.compact)
         now_ms = self.services.runtime.wall_ms()
         if self._active.size + size > self._config.segment_bytes or self._is_overdue(now_ms):
             self._roll()
@@ -159,10 +169,26 @@ class LogWriter(Tail):
             active.first_write_ms = now_ms
         active.last_write_ms = self.producers.clock_ms = now_ms
         self._changed = True
+        self.accept_lost_tail()
         self._pace_writeback()
         if self.size - self._checkpoint_size >= CHECKPOINT_BYTES:
             self.request_checkpoint()
-        self._room = min(self._config.segment_bytes - active.size, WRITEBACK_BYTES // 8)
+        self.services.space.count(size)
+        self._counted_size += size
+        self._room = min(self._config.segment_bytes - active.size, WRITEBACK_BYTES // 8, allowance)
+
+    def accept_lost_tail(self) -> None:
+        """Until this, an append or a truncation, each opening of the log reports the loss again."""
+        if self._lost_tail:
+            self._lost_tail = False
+            self._changed = True
+            self.request_checkpoint()
+
+    def withdraw_room(self) -> None:
+        """Tell the space guard what was written, and have the next append ask it again."""
+        self.services.space.count(self._active.size - self._counted_size)
+        self._counted_size = self._active.size
+        self._room = 0
 
     def _is_overdue(self, now_ms: int) -> bool:
         return now_ms - self._active.first_write_ms >= self._config.segment_ms
@@ -175,10 +201,16 @@ class LogWriter(Tail):
         file.open(create=True)
         self.segments.append(segment)
         self._activate(segment, file)
-        self._writeback_position = 0
+        self._writeback_position = self._counted_size = 0
         self._changed = True
         if self.folder not in self._unflushed_folders:
             self._unflushed_folders.append(self.folder)
+
+    def _try_to_roll(self) -> None:
+        try:
+            self._roll()
+        except OSError as error:
+            logger.warning("%s: cannot begin a new segment: %s", self.folder, error)
 
     def _pace_writeback(self) -> None:
         # Whole pages only: an append to a page under writeback can wait for the disk.
@@ -207,7 +239,7 @@ class LogWriter(Tail):
         unflushed = Unflushed(self.end_offset, self._unflushed_files, self._unflushed_folders)
         self._unflushed_files, self._unflushed_folders = [], []
         self._writeback_position = self._active.size
-        self._room = 0
+        self.withdraw_room()
         return Unflushed(self.flushed_offset, [], []) if self.failure else unflushed
 
     def put_back_unflushed(self, unflushed: Unflushed) -> None:
@@ -265,7 +297,8 @@ class LogWriter(Tail):
                 for update in capture.indexes:
                     update.confirm()
                     self._indexed[update.segment] = self.services.runtime.now()
-            self._changed |= saved is not True
+            self.checkpoint_failed = saved is not True
+            self._changed |= self.checkpoint_failed
             done(flush_error)
 
         self.sync(flushed)
@@ -280,6 +313,9 @@ class LogWriter(Tail):
             epochs=list(self.epochs.starts),
             producers=self.producers.snapshot(),
             cleaning=self.cleaning,
+            scrubbing=self.scrubbing,
+            damage=self.damage.pairs(),
+            lost_tail=self._lost_tail,
         )
         dropped, self._dropped = self._dropped, []
         self._note_checkpoint(state, self.size)
