@@ -160,6 +160,8 @@ class Disk:
 
     def make_folder(self, path: str) -> None:
         entries, name = self._place(path)
+        if self.is_full and name not in entries:
+            raise _error(errno.ENOSPC)
         entries.setdefault(name, Folder())
 
     def list_folder(self, path: str) -> list[str]:

@@ -257,6 +257,17 @@ def test_a_full_disk_acknowledges_nothing_until_there_is_room(scene):
     scene.recover()
 
 
+def test_a_leader_that_cannot_open_its_log_hands_over(stage):
+    scene = stage(config={"auto.leader.rebalance.enable": True})
+    scene.machines[A].disk.is_full = True
+    scene.create_topic("new", assignments=((A, B, C),))
+    producer = scene.producer("new")
+    producer.send()
+    scene.run_until(lambda: producer.acknowledged, "a write")
+    assert (scene.partition("new").leader, scene.partition("new").leader_epoch) == (B, 1)
+    scene.recover()
+
+
 def test_a_failed_flush_ends_the_broker_and_is_not_tried_again(stage):
     scene = stage(topic_config={"flush.messages": 1})
     scene.machines[A].disk.fails_next_flush = True

@@ -28,6 +28,6 @@ def test_a_seed_replays_exactly():
 
 @pytest.mark.parametrize("bug", BUGS)
 def test_a_planted_bug_is_caught(bug, pytestconfig):
-    command = [sys.executable, "-m", "tests.simulation", "--plant", bug, "--seeds", "200"]
+    command = [sys.executable, "-m", "tests.simulation", "--plant", bug, "--seeds", "1000"]
     run = subprocess.run(command, capture_output=True, text=True, cwd=pytestconfig.rootpath)
     assert "ViolationError" in run.stdout, run.stdout + run.stderr

@@ -248,7 +248,11 @@ class Leader:
         if self._resume_at is not None and now >= self._resume_at:
             self.accepts_writes, self._resume_at = True, None
         preferred = partition.replicas[0]
-        if preferred == partition.leader or preferred not in partition.isr:
+        if (
+            preferred == partition.leader
+            or preferred not in partition.isr
+            or not self._feeds[0].link
+        ):
             self._hand_back_at = None
         elif self._hand_back_at is None:
             self._hand_back_at = now + PREFERRED_SETTLE_SECONDS

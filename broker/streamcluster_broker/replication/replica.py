@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from streamcluster_broker.control.messages import LogEnd
+from streamcluster_broker.metadata.partition_changes import TransferLeader
 from streamcluster_broker.metadata.state import NO_NODE, Topic
 from streamcluster_broker.replication.follower import Follower
 from streamcluster_broker.replication.leader import Leader
@@ -129,6 +130,10 @@ class Replica:
         if isinstance(log, Exception):
             logger.error("cannot open the log: %s", log, extra=self.fields)
             self.host.runtime.call_later(REOPEN_SECONDS, self.open)
+            me = self.host.node_id
+            heirs = [node for node in self.partition.isr if node != me]
+            if self.partition.leader == me and heirs:
+                self.host.propose(TransferLeader(*self.change_key(), heirs[0]), lambda _: None)
             return
         self.log = log
         log.config = self.config.log
