@@ -26,9 +26,9 @@ class Probe:
     def __exit__(self, *_: object) -> None:
         self._client.close()
 
-    def send(self, value: bytes, acks: int = ACKS_ALL, timeout_ms: int = 20_000) -> None:
-        batches = {self._partition: batch_of(value)}
-        self._client.send(produce_request(self._topic, self.topic_id, batches, acks, timeout_ms))
+    def send(self, value: bytes, acks: int = ACKS_ALL, **batch_fields: int) -> None:
+        batches = {self._partition: batch_of(value, **batch_fields)}
+        self._client.send(produce_request(self._topic, self.topic_id, batches, acks, 20_000))
 
     def answer(self) -> ErrorCode:
         """A broker that hangs up counts as NETWORK_EXCEPTION, as it does for Kafka's clients."""
@@ -39,9 +39,9 @@ class Probe:
         self.message = result.error_message or ""
         return ErrorCode(result.error_code)
 
-    def write(self, value: bytes, acks: int = ACKS_ALL, timeout_ms: int = 20_000) -> ErrorCode:
+    def write(self, value: bytes, acks: int = ACKS_ALL, **batch_fields: int) -> ErrorCode:
         try:
-            self.send(value, acks, timeout_ms)
+            self.send(value, acks, **batch_fields)
         except ConnectionError:
             return ErrorCode.NETWORK_EXCEPTION
         return self.answer()

@@ -40,6 +40,7 @@ class Load:
         self._common = {
             "bootstrap.servers": bootstrap,
             "log_level": 0,
+            "allow.auto.create.topics": False,
             "reconnect.backoff.max.ms": 500,
             "retry.backoff.max.ms": 300,
             # Nothing else tells a client that a leader which has fallen silent was replaced.
@@ -64,7 +65,11 @@ class Load:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.abandon()
+        try:
+            self.abandon()
+        finally:
+            # Or it would go on dialling these addresses, which the next cluster may have.
+            self._producer.close()
 
     def wait_for_progress(
         self, records: int = 200, partitions: Iterable[int] | None = None
@@ -111,14 +116,14 @@ class Load:
         for job in self._jobs:
             job.result()
 
-    def read_afresh(self, ends: dict[int, int]) -> None:
-        """Read to the end of each partition, as the final reader, and to at least `ends`."""
+    def read_afresh(self, ends: dict[int, int], reader: str = "final") -> None:
+        """Read to the end of each partition, and to at least `ends`."""
         consumer = self._consumer({"enable.partition.eof": True})
         reached: dict[int, int] = {}
         deadline = time.monotonic() + PATIENCE_SECONDS
         # A new leader shows its last records only once they are committed again.
         while time.monotonic() < deadline and any(reached.get(p, -1) < ends[p] for p in ends):
-            reached |= self._poll(consumer, "final")
+            reached |= self._poll(consumer, reader)
         consumer.close()
 
     def _has_read(self, ends: dict[int, int]) -> bool:

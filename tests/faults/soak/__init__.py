@@ -1,0 +1,1 @@
+"""Mixed real faults under continuous load: `python -m tests.faults.soak`."""
