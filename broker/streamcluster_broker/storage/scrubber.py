@@ -1,6 +1,7 @@
 """Reads every log from the disk about once a week, slowly, to find damage that no reader meets."""
 
 from collections.abc import Collection
+from functools import partial
 
 from streamcluster_broker.runtime import Runtime
 from streamcluster_broker.storage.checkpoint import Scrubbing
@@ -9,7 +10,10 @@ from streamcluster_broker.storage.log import Log
 
 PERIOD_MS = 7 * DAY_MS
 STEP_BYTES = 4 * 1024 * 1024
-_STEP_SECONDS = 1.0
+# Small batches cost more to check, so the pause after a step grows with the time that it took.
+_PAUSE_FACTOR = 100
+_SHORTEST_PAUSE = 1.0
+_LONGEST_PAUSE = 10.0
 _SEARCH_SECONDS = 600.0
 # Progress is worth a checkpoint of its own only this often.
 _STEPS_PER_SAVE = 256
@@ -42,17 +46,18 @@ class Scrubber:
             offset = max(log.scrubbing.offset, log.start_offset)
             if not log.refusal():
                 if offset < min(goal, log.end_offset):
-                    log.check_disk(offset, STEP_BYTES, self._stepped)
+                    log.check_disk(offset, STEP_BYTES, partial(self._stepped, self._runtime.now()))
                     return
                 log.note_scrubbing(Scrubbing(self._runtime.wall_ms()), save=log.size > 0)
             self._due.pop()
         self._timer = self._runtime.call_later(_SEARCH_SECONDS, self._search)
 
-    def _stepped(self, offset: int) -> None:
+    def _stepped(self, began: float, offset: int) -> None:
         log, _ = self._due[-1]
         self._steps += 1
         if not log.closed:
             progress = Scrubbing(log.scrubbing.finished_ms, offset)
             log.note_scrubbing(progress, save=not self._steps % _STEPS_PER_SAVE)
         if not self._closed:
-            self._timer = self._runtime.call_later(_STEP_SECONDS, self._step)
+            pause = max(_PAUSE_FACTOR * (self._runtime.now() - began), _SHORTEST_PAUSE)
+            self._timer = self._runtime.call_later(min(pause, _LONGEST_PAUSE), self._step)
