@@ -10,6 +10,7 @@ import cython.cimports.streamcluster_wire.batch_format as fmt
 from crc32c import crc32c
 from cython.cimports.cpython.buffer import PyBUF_READ
 from cython.cimports.cpython.memoryview import PyMemoryView_FromMemory
+from cython.cimports.libc.stdint import INT64_MAX
 
 from streamcluster_wire.compression import decompress
 from streamcluster_wire.errors import BatchError, ErrorCode
@@ -65,6 +66,8 @@ def check_crc(buffer: ReadableBuffer, position: cython.Py_ssize_t = 0) -> BatchI
         info: BatchInfo = _read_header(data, held.len, position)
         _require_whole(info, held.len - position)
         _require_checksum(data + position, info)
+        if info.offset_span < 1 or info.base_offset > INT64_MAX - info.offset_span:
+            raise _corrupt(f"a batch claims {info.offset_span} offsets from {info.base_offset}")
         return info
     finally:
         fmt.release(cython.address(held))

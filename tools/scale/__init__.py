@@ -1,0 +1,1 @@
+"""Measures brokers with thousands of partitions and connections, and with large logs."""

@@ -1,0 +1,91 @@
+"""Broker processes with one shard each and default settings, in a folder that is removed after."""
+
+import asyncio
+import os
+import signal
+import tempfile
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TypeVar
+
+import psutil
+
+from streamcluster_cli.local.folder import ClusterFolder, Shape
+from streamcluster_cli.local.ports import reserved_ports
+from streamcluster_cli.local.process import BrokerProcess, http_get
+from tools.scale.client import GONE, Client
+from tools.scale.report import ScaleError
+
+T = TypeVar("T")
+
+PATIENCE_SECONDS = 90
+
+
+class Brokers:
+    def __init__(self, folder: ClusterFolder) -> None:
+        self._folder = folder
+        self._settings = folder.load()
+        self._running: dict[int, BrokerProcess] = {}
+        self.ids = range(len(self._settings))
+
+    def start(self, broker: int) -> None:
+        files = self._folder.settings_file(broker), self._folder.log_file(broker)
+        self._running[broker] = BrokerProcess(*files)
+
+    def kill(self, broker: int) -> None:
+        if process := self._running.pop(broker, None):
+            process.kill_all_shards()
+
+    def freeze(self, broker: int) -> None:
+        os.kill(self.process(broker).pid, signal.SIGSTOP)
+
+    def process(self, broker: int) -> psutil.Process:
+        return psutil.Process(self._running[broker].process.pid)
+
+    def data_folder(self, broker: int) -> Path:
+        return self._folder.path / self._settings[broker].data_dir
+
+    async def connect(self, broker: int) -> Client:
+        return await Client.connect(self._settings[broker].port)
+
+    async def until(
+        self, attempt: Callable[[], Awaitable[T | None]], what: str, pause: float = 0.2
+    ) -> T:
+        """The first true value of `attempt`."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while time.monotonic() < deadline:
+            for broker, process in self._running.items():
+                if not process.running:
+                    raise ScaleError(f"broker {broker} ended: {process.why_it_ended()}")
+            with suppress(*GONE):
+                if value := await attempt():
+                    return value
+            await asyncio.sleep(pause)
+        raise ScaleError(f"waited {PATIENCE_SECONDS} s for {what}")
+
+    async def until_ready(self, pause: float = 0.2) -> None:
+        def are_ready() -> bool:
+            return all(http_get(s.metrics_port, "/readyz")[0] == 200 for s in self._settings)
+
+        await self.until(lambda: asyncio.to_thread(are_ready), "every broker to be ready", pause)
+
+
+@contextmanager
+def started_brokers(count: int, parent: Path | None) -> Iterator[Brokers]:
+    shape = Shape(brokers=count)
+    with (
+        tempfile.TemporaryDirectory(prefix="streamcluster-scale-", dir=parent) as path,
+        reserved_ports(shape.port_count) as first_port,
+    ):
+        folder = ClusterFolder(Path(path))
+        folder.create(shape, first_port)
+        brokers = Brokers(folder)
+        try:
+            for broker in brokers.ids:
+                brokers.start(broker)
+            yield brokers
+        finally:
+            for broker in brokers.ids:
+                brokers.kill(broker)
