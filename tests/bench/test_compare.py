@@ -50,6 +50,14 @@ def test_a_side_without_a_valid_round_has_no_ratio():
     assert not report.is_complete
 
 
+def test_the_jit_compiler_is_not_counted_and_holds_the_warm_up():
+    start = Reading(seconds=0, machine=0, others=0, brokers=0, generator=0, compiler=2)
+    end = Reading(seconds=30, machine=50, others=1, brokers=28, generator=19, compiler=16)
+    cost = cost_between(start, end, 0, None)
+    assert (cost.broker_cpu_seconds, cost.broker_process_cpu_seconds) == (16, 14)
+    assert not is_level([[Measurement("produce", 100, 1000, cost)]] * 3)
+
+
 def test_a_side_is_level_once_it_stops_improving():
     assert not is_level([[measured(100)]])
     assert not is_level([[measured(100)], [measured(120)]])

@@ -37,7 +37,7 @@ def _arguments() -> argparse.Namespace:
     add("--rounds", type=int, default=_FULL_ROUNDS, help="for each side (%(default)s)")
     add("--seconds", type=float, default=_FULL_SECONDS, help="in each round (%(default)s)")
     add("--rate", type=int, help=f"of omb-keyed ({DEFAULT_RATE}, halved until both sides hold it)")
-    add("--warm-passes", type=int, default=6, help="the most for each side (%(default)s)")
+    add("--warm-passes", type=int, default=12, help="the most for each side (%(default)s)")
     add("--disk-gb", type=float, default=28, help="the most that perf-test writes (%(default)s)")
     add("--dir", type=Path, default=kafka.CACHE, help="a folder on the disk to measure (.cache)")
     add("--out", type=Path, default=kafka.CACHE / "compare.json", help="(.cache/compare.json)")
@@ -91,14 +91,15 @@ def _compare(arguments: argparse.Namespace, scratch: Path, running: contextlib.E
 
     disk_bytes = int(min(arguments.disk_gb * 1e9, shutil.disk_usage(scratch).free * 0.8))
     machine.touch_memory(disk_bytes)
+    # First, because its many small requests warm the JVM far sooner than large ones.
+    if "omb-keyed" in arguments.workloads:
+        with Keyed(arguments.rate, scratch / "generator.log") as keyed:
+            _run_workload(keyed, "omb-keyed", sides, arguments, report)
     if "perf-test" in arguments.workloads:
         perf_test = PerfTest(disk_bytes)
         _run_workload(perf_test, "perf-test", sides, arguments, report)
         if perf_test.was_cut_short:
             report.notes.append(f"A perf-test pass ended early, at {disk_bytes / 1e9:.3g} GB.")
-    if "omb-keyed" in arguments.workloads:
-        with Keyed(arguments.rate, scratch / "generator.log") as keyed:
-            _run_workload(keyed, "omb-keyed", sides, arguments, report)
     machine.flush()
     _check_noise(sides, _IDLE_SECONDS, "at the end", report)
     return report

@@ -6,6 +6,7 @@ import os
 import subprocess
 import time
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 import psutil
 
@@ -32,6 +33,16 @@ def family(pid: int) -> list[psutil.Process]:
 
 def cpu_seconds(processes: Iterable[psutil.Process]) -> float:
     return sum(sum(process.cpu_times()[:2]) for process in processes)
+
+
+def compiler_seconds(pid: int) -> float:
+    """CPU time of a JVM's compiler threads; none for any other process."""
+    total = 0.0
+    for thread in psutil.Process(pid).threads():
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            if "CompilerThre" in Path(f"/proc/{pid}/task/{thread.id}/comm").read_text():
+                total += thread.user_time + thread.system_time
+    return total
 
 
 def flush() -> None:

@@ -20,6 +20,7 @@ def _figures(done: Measurement) -> dict[str, float]:
         "the same, by the brokers' process CPU": done.records_per_process_cpu_second,
         "records/s": done.records_per_second,
         **done.extra,
+        "JIT compiler, % of process CPU (not counted)": 100 * done.compiler_share,
         "generator, busy cores": done.cost.generator_cpu_seconds / done.cost.seconds,
         "largest broker, MiB": done.cost.peak_broker_bytes / 2**20,
     }

@@ -8,6 +8,8 @@ from tools.compare.sides import Side
 from tools.compare.workload import Measurement, Workload
 
 _LEVEL = 1.05
+# While the JVM compiles this much, its rate can stay level for minutes and still rise later.
+_COMPILER_SHARE = 0.15
 _WARM_PASS_SECONDS = 8
 _ATTEMPTS_PER_ROUND = 2
 
@@ -27,7 +29,8 @@ def is_level(passes: list[list[Measurement]]) -> bool:
     """Whether the last pass was no better than the earlier ones in any phase, in rate or CPU."""
     *earlier, last = passes
     return bool(earlier) and all(
-        now.records_per_second <= _LEVEL * max(each.records_per_second for each in before)
+        now.compiler_share <= _COMPILER_SHARE
+        and now.records_per_second <= _LEVEL * max(each.records_per_second for each in before)
         and now.records_per_process_cpu_second
         <= _LEVEL * max(each.records_per_process_cpu_second for each in before)
         for now, *before in zip(last, *earlier, strict=True)
@@ -74,7 +77,8 @@ class Rounds:
             say(
                 f"{label:<8} {side.name:<13} {each.phase}: {each.records_per_second:,.0f}/s, "
                 f"{each.records_per_cpu_second:,.0f} per broker CPU-second "
-                f"({each.records_per_process_cpu_second:,.0f} by process)"
+                f"({each.records_per_process_cpu_second:,.0f} by process, "
+                f"compiler {each.compiler_share:.0%})"
                 + (f"; void: {each.void}" if each.void else "")
             )
         return done

@@ -38,6 +38,9 @@ class Side:
     def cpu_seconds(self) -> float:
         return sum(machine.cpu_seconds(broker) for broker in self._brokers())
 
+    def compiler_seconds(self) -> float:
+        return sum(map(machine.compiler_seconds, self.pids))
+
     def largest_broker_bytes(self) -> int:
         return max(sum(each.memory_info().rss for each in broker) for broker in self._brokers())
 

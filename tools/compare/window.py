@@ -3,6 +3,9 @@
 Broker CPU is the machine's busy time, less the generator's, this script's and the resting side's.
 So it includes the writeback that a broker leaves to kernel threads. The resting side is subtracted
 and not frozen: a thawed cluster holds elections, which would disturb its next round.
+
+The JVM's compiler is subtracted too: on few cores it works for many minutes, and a broker that has
+run for a day no longer pays for it.
 """
 
 import time
@@ -24,6 +27,7 @@ class Reading(NamedTuple):
     """Everything known to be neither the brokers nor the kernel working for them."""
     brokers: float
     generator: float
+    compiler: float = 0
 
 
 @dataclass(frozen=True)
@@ -35,17 +39,19 @@ class Cost:
     peak_broker_bytes: int
     void: str | None
     """Why the round must not count, if it must not."""
+    compiler_cpu_seconds: float = 0
 
 
 def cost_between(start: Reading, end: Reading, peak_bytes: int, void: str | None) -> Cost:
     spent = Reading(*(after - before for before, after in zip(start, end, strict=True)))
     return Cost(
         seconds=spent.seconds,
-        broker_cpu_seconds=spent.machine - spent.generator - spent.others,
-        broker_process_cpu_seconds=spent.brokers,
+        broker_cpu_seconds=spent.machine - spent.generator - spent.others - spent.compiler,
+        broker_process_cpu_seconds=spent.brokers - spent.compiler,
         generator_cpu_seconds=spent.generator,
         peak_broker_bytes=peak_bytes,
         void=void,
+        compiler_cpu_seconds=spent.compiler,
     )
 
 
@@ -56,6 +62,7 @@ def _read(side: Side | None, resting: list[Side], generator: float) -> Reading:
         others=time.process_time() + sum(each.cpu_seconds() for each in resting),
         brokers=side.cpu_seconds() if side else 0,
         generator=generator,
+        compiler=side.compiler_seconds() if side else 0,
     )
 
 

@@ -30,6 +30,12 @@ class Measurement:
     def records_per_process_cpu_second(self) -> float:
         return self.records / max(self.cost.broker_process_cpu_seconds, 0.01)
 
+    @property
+    def compiler_share(self) -> float:
+        """Of the brokers' process CPU."""
+        compiler = self.cost.compiler_cpu_seconds
+        return compiler / max(compiler + self.cost.broker_process_cpu_seconds, 0.01)
+
 
 class Workload(Protocol):
     def run(self, side: Side, resting: list[Side], seconds: float) -> list[Measurement]:
