@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from streamcluster_broker.api.call import Call, Handlers, UnfinishedError
 from streamcluster_broker.api.dispatch import Traffic
-from streamcluster_broker.api.first_batches import FirstBatches
 from streamcluster_broker.api.leaders import leader_hint
+from streamcluster_broker.api.overtaking import OvertakingGuard
 from streamcluster_broker.api.turns import TURN_SECONDS
 from streamcluster_broker.metadata.state import OFFSETS_TOPIC
 from streamcluster_broker.replication.manager import NO_LEADERS, ReplicaManager
@@ -85,7 +85,7 @@ class ProduceApi:
         self._replicas = replicas
         self._traffic = traffic
         self._now = replicas.runtime.now
-        self._firsts = FirstBatches(replicas.runtime)
+        self._overtaking = OvertakingGuard(replicas.runtime)
 
     def handlers(self) -> Handlers:
         return {ProduceRequest: self._produce}
@@ -164,8 +164,8 @@ class ProduceApi:
         try:
             if leader is None or not is_valid:
                 raise BatchError(self._why_refused(reply.call, acks, key, data.index), "")
-            if self._firsts.refused and batch:
-                self._firsts.check(key, data.index, batch, leader.log.producers)
+            if self._overtaking.refused and batch:
+                self._overtaking.check(key, data.index, batch, leader.log.producers)
             config = leader.config
             if leader.topic == OFFSETS_TOPIC:
                 raise BatchError(ErrorCode.INVALID_TOPIC_EXCEPTION, "the topic is internal")
@@ -199,7 +199,7 @@ class ProduceApi:
         except BatchError as error:
             result.error_code, result.error_message = error.code, error.message or None
             reply.failed = True
-            self._firsts.note_refusal(key, data.index, batch, error.code)
+            self._overtaking.note_refusal(key, data.index, batch, error.code)
 
     def _why_refused(self, call: Call, acks: int, topic_key: str | bytes, index: int) -> ErrorCode:
         if call.version < FIRST_VERSION:
