@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from streamcluster_broker.api.cluster import MAX_CREATIONS
+from streamcluster_broker.api.configs import MAX_DETAILED, TOPIC_RESOURCE
 from streamcluster_broker.api.connection import MAX_PLAIN_REQUEST
 from streamcluster_broker.api.fetch import MAX_COPIED_BYTES, MAX_FILES, MAX_READS
 from streamcluster_wire.compression import Compression
@@ -21,6 +22,7 @@ from streamcluster_wire.messages.cluster import (
     MetadataRequest,
     MetadataRequestTopic,
 )
+from streamcluster_wire.messages.configs import DescribeConfigsRequest, DescribeConfigsResource
 from streamcluster_wire.messages.fetch import FetchTopic
 from streamcluster_wire.primitives import MAX_REQUEST_ITEMS
 from tests.harness.cluster import LocalCluster, wait_until
@@ -219,6 +221,18 @@ def test_metadata_for_very_many_topics_creates_only_some(cluster, topic):
     assert {each.error_code for each in topics[MAX_CREATIONS:]} == {ErrorCode.LEADER_NOT_AVAILABLE}
     wait_until(lambda: cluster.metadata(asked[MAX_CREATIONS - 1].name).topics[0].partitions, "one")
     assert not cluster.metadata(asked[MAX_CREATIONS].name).topics[0].partitions
+
+
+def test_only_so_many_resources_are_described_in_detail(cluster):
+    resources = [
+        DescribeConfigsResource(resource_type=TOPIC_RESOURCE, resource_name=f"absent-{number}")
+        for number in range(MAX_DETAILED + 1)
+    ]
+    *_, within, beyond = cluster.call(
+        DescribeConfigsRequest(resources=resources, include_synonyms=True)
+    ).results
+    assert within.error_code == ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
+    assert beyond.error_code == ErrorCode.INVALID_REQUEST
 
 
 def test_deadlines_connections_and_the_disk_watermark(tmp_path):

@@ -47,6 +47,8 @@ from streamcluster_wire.messages.configs import (
 
 TOPIC_RESOURCE = 2
 BROKER_RESOURCE = 4
+# With synonyms or documentation a description is several times the size.
+MAX_DETAILED = 1000
 
 _TYPE_CODES = {"boolean": 1, "string": 2, "int": 3, "long": 5, "double": 6, "list": 7}
 _METRICS_URL = Setting(
@@ -54,6 +56,10 @@ _METRICS_URL = Setting(
 )
 _NODE_ID = Setting(name="node.id", kind="int", doc="The broker's id plus 1000 times the shard's.")
 _OTHER_RESOURCE = Outcome(ErrorCode.INVALID_REQUEST, "Only topics and brokers have settings.")
+_TOO_MANY = Outcome(
+    ErrorCode.INVALID_REQUEST,
+    f"Ask for synonyms or documentation of at most {MAX_DETAILED} resources at a time.",
+)
 _STATIC_BROKERS = Outcome(
     ErrorCode.INVALID_REQUEST,
     "Broker settings cannot be changed through the Kafka protocol: set them in the "
@@ -76,13 +82,26 @@ class ConfigApi(AdminApi):
             (asked.resource_type, asked.resource_name): asked for asked in request.resources
         }
         results = []
+        # Topics have most of their settings in common, and a request may name thousands.
+        entries: dict[tuple[str, str | None, int], DescribeConfigsResourceResult] = {}
+
+        def entry(described: Described, read_only: bool) -> DescribeConfigsResourceResult:
+            if read_only:
+                return _entry(described, request, read_only)
+            key = described.setting.name, described.value, len(described.origins)
+            if key not in entries:
+                entries[key] = _entry(described, request, read_only)
+            return entries[key]
+
+        is_detailed = request.include_synonyms or request.include_documentation
         for resource in resources.values():
             result = DescribeConfigsResult(
                 error_message=None,
                 resource_type=resource.resource_type,
                 resource_name=resource.resource_name,
             )
-            found = self._settings_of(resource)
+            is_too_many = is_detailed and len(results) >= MAX_DETAILED
+            found = _TOO_MANY if is_too_many else self._settings_of(resource)
             if isinstance(found, Outcome):
                 result = structs.replace(
                     result, error_code=found.error, error_message=found.message
@@ -90,7 +109,7 @@ class ConfigApi(AdminApi):
             else:
                 keys = set(resource.configuration_keys or ())
                 configs = [
-                    _entry(described, request, resource.resource_type == BROKER_RESOURCE)
+                    entry(described, resource.resource_type == BROKER_RESOURCE)
                     for described in found
                     if not keys or described.setting.name in keys
                 ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from enum import IntEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 from streamcluster_broker.config.broker import BROKER_SETTINGS, COARSER_UNITS, BrokerConfig
@@ -41,19 +42,29 @@ def describe_topic(
     config: BrokerConfig, overrides: Mapping[str, str], min_isr: int | None = None
 ) -> Iterator[Described]:
     """`min_isr` is what the topic has recorded, which a later broker setting does not change."""
+    for name, default in _topic_defaults(config).items():
+        own = overrides.get(name)
+        if name == "min.insync.replicas" and min_isr is not None and str(min_isr) != default.value:
+            own = str(min_isr)
+        if own is None:
+            yield default
+        else:
+            origins = [Origin(name, own, Source.TOPIC), *default.origins]
+            yield Described(default.setting, own, origins)
+
+
+# One request may describe thousands of topics.
+@lru_cache(maxsize=1)
+def _topic_defaults(config: BrokerConfig) -> dict[str, Described]:
+    defaults = {}
     for name, entry in TOPIC_SETTINGS.items():
         if entry.broker_name:
             value, origins = _value(config, entry.broker_name), _origins(config, entry.broker_name)
         else:
             value = _default(entry.setting)
             origins = [Origin(name, value, Source.DEFAULT)]
-        own = overrides.get(name)
-        if name == "min.insync.replicas" and min_isr is not None and str(min_isr) != value:
-            own = str(min_isr)
-        if own is not None:
-            value = own
-            origins.insert(0, Origin(name, own, Source.TOPIC))
-        yield Described(entry.setting, value, origins)
+        defaults[name] = Described(entry.setting, value, origins)
+    return defaults
 
 
 def _value(config: BrokerConfig, name: str) -> str | None:
