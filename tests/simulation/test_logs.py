@@ -250,6 +250,7 @@ def test_a_partition_whose_folder_is_gone_does_not_lead(scene):
 
 def test_a_full_disk_acknowledges_nothing_until_there_is_room(scene):
     scene.machines[A].disk.is_full = True
+    scene.writer.errors.clear()
     scene.writer.send()
     scene.run(2)
     assert len(scene.writer.acknowledged) == 1

@@ -42,6 +42,9 @@ def test_writes_stop_at_the_watermark_and_commits_at_half_of_it(make_rig, count,
     rig.runtime.paused = {Lane.READ} if polls_hang else set()
     write_until_refused(rig, logs)
     assert rig.disk.reported_free == pytest.approx(5 * MIB, rel=0.05)
+    logs[0].is_follower = True
+    write_until_refused(rig, logs[:1])
+    assert rig.disk.reported_free == pytest.approx(3.75 * MIB, rel=0.1)
     write_until_refused(rig, [offsets])
     assert rig.disk.reported_free == pytest.approx(2.5 * MIB, rel=0.1)
 

@@ -34,6 +34,8 @@ class Mender:
         self._disowned = False
         if self.is_short:
             logger.error("flushed records are missing from the log", extra=replica.fields)
+        else:
+            log.accept_lost_tail()
         log.on_damage = self.review
 
     @property
@@ -60,6 +62,7 @@ class Mender:
             fields = {**self._replica.fields, "damaged_at": self._log.damaged_at}
             logger.warning("the replica is damaged and no longer counts as in sync", extra=fields)
             self.is_short, self._disowned = False, True
+            self._log.accept_lost_tail()
         self._replica.host.runtime.call_soon(self._replica.take_role)
 
     def _is_damaged(self) -> bool:

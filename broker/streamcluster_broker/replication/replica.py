@@ -117,6 +117,7 @@ class Replica:
         if partition.leader_epoch < self._newest_epoch or partition.leader == NO_NODE:
             return
         will_lead = partition.leader == self.host.node_id
+        log.is_follower = not will_lead
         if (damaged_at := mender.take_cut(will_lead)) is not None:
             self.cut(damaged_at, partial(log.truncate, damaged_at))
         elif will_lead:

@@ -12,6 +12,7 @@ from typing import Protocol
 
 Bytes = bytes | bytearray | memoryview
 
+_LARGEST_PAGE = 32 << 20
 _WAIT_BEFORE, _WRITE = 1, 2  # flags of sync_file_range
 _DIRECT_ALIGNMENT = 4096
 
@@ -41,6 +42,9 @@ class FileSystem(Protocol):
         """Read the disk itself, past the page cache, where the file system allows that."""
 
     def read_ahead(self, fd: int, position: int, length: int) -> None: ...
+
+    def drop_cache(self, fd: int, position: int) -> None:
+        """Make reads from `position` on come from the disk."""
 
     def start_writeback(self, fd: int, position: int, length: int) -> None:
         """A length of 0 means to the end of the file."""
@@ -140,6 +144,11 @@ class OsFileSystem:
     def read_ahead(self, fd: int, position: int, length: int) -> None:
         if self._fadvise is not None:
             self._fadvise(fd, position, length, os.POSIX_FADV_WILLNEED)
+
+    def drop_cache(self, fd: int, position: int) -> None:
+        if self._fadvise is not None:
+            # A page is dropped only if all of it is named.
+            self._fadvise(fd, position - position % _LARGEST_PAGE, 0, os.POSIX_FADV_DONTNEED)
 
     def start_writeback(self, fd: int, position: int, length: int) -> None:
         self._sync_range(fd, position, length, _WRITE)

@@ -1,6 +1,7 @@
 """Opens a log's folder: trusts what the checkpoint describes, and checks what came after."""
 
 import logging
+from contextlib import suppress
 from functools import partial
 
 from streamcluster_broker.storage import truncation
@@ -151,6 +152,7 @@ def _replay_tail(
             segment.last_write_ms = now_ms
             try:
                 with opened(files, path) as fd:
+                    _forget_cached_tail(files, fd, segment.size)
                     replay(partial(files.pread, fd), size, segment, epochs, producers)
             except LogDamagedError as error:
                 was_cut = True
@@ -165,3 +167,10 @@ def _replay_tail(
         logger.warning("%s: dropped segments after a gap at offset %d", folder, segment.end_offset)
     state.producers = producers.snapshot()
     return grew, was_cut
+
+
+def _forget_cached_tail(files: FileSystem, fd: int, position: int) -> None:
+    """Linux keeps the pages that it failed to write, marked as clean, so ask the disk."""
+    with suppress(OSError):  # what this fails to write is found missing next
+        files.sync(fd)
+    files.drop_cache(fd, position)

@@ -56,12 +56,14 @@ class SpaceGuard:
         self._free -= written
         self._unpolled_bytes += written
 
-    def admit(self, size: int, compacted: bool) -> int:
+    def admit(self, size: int, compacted: bool, is_follower: bool) -> int:
         """How many bytes a log may append before it asks again; OSError if not even `size`."""
         if not self._reserve:
             return UNBOUNDED
         # Committed offsets are in a compacted log, and consumers must go on while others wait.
         floor = self._reserve // 2 if compacted else self._reserve
+        # On equal disks the leader must refuse first: only it can tell the producer why.
+        floor -= self._reserve // 4 if is_follower else 0
         share = (self._free - floor) // _SHARES
         is_stale = self._runtime.now() - self._polled_at >= _POLL_SECONDS
         if is_stale or self._unpolled_bytes >= max(share, _LEAST_POLL_BYTES):

@@ -75,6 +75,7 @@ class LogWriter(Tail):
         self.chores = chores
         self.failure: Exception | None = None
         self.closed = False
+        self.is_follower = False
         self.high_watermark = found.state.high_watermark
         self.segments: list[Segment] = []
         # How many truncations are waiting or under way.
@@ -156,7 +157,7 @@ class LogWriter(Tail):
         if self.truncations:
             raise OSError(f"{self.folder} is being truncated")
         self.withdraw_room()
-        allowance = self.services.space.admit(size, self._config.compact)
+        allowance = self.services.space.admit(size, self._config.compact, self.is_follower)
         now_ms = self.services.runtime.wall_ms()
         if self._active.size + size > self._config.segment_bytes or self._is_overdue(now_ms):
             self._roll()
