@@ -269,7 +269,7 @@ class Leader:
     def _alter_isr(self, proposal: AlterIsr) -> None:
         self._proposal = proposal
         self.update()
-        self.host.propose(proposal, self._isr_answered)
+        self.host.propose_at_tick(proposal, self._isr_answered)
 
     def _isr_answered(self, _outcome: Outcome) -> None:
         # Whatever the answer, the metadata now shows its effect.

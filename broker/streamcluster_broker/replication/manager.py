@@ -67,6 +67,7 @@ class ReplicaManager:
         self._newest = self.state
         self._leaderless: list[Replica] = []
         self._closed_link_bytes = 0
+        self._unproposed: list[tuple[ShardChange, Callable[[Outcome], None]]] = []
 
     def find_topic(self, topic_key: str | bytes) -> Topic | None:
         if isinstance(topic_key, str):
@@ -125,6 +126,13 @@ class ReplicaManager:
             if was_stalled:
                 leader.excuse_followers(now)
             leader.tick(now)
+        unproposed, self._unproposed = self._unproposed, []
+        for change, done in unproposed:
+            self.propose(change, done)
+
+    def propose_at_tick(self, change: ShardChange, done: Callable[[Outcome], None]) -> None:
+        """Every revision costs every broker a walk over all partitions, so these go together."""
+        self._unproposed.append((change, done))
 
     def drain(self, done: Callable[[], None]) -> None:
         self.draining = True
