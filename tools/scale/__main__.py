@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tools.scale.brokers import started_brokers
 from tools.scale.client import GONE
-from tools.scale.failover import measure_failover
+from tools.scale.failover import bring_back, measure_failover
 from tools.scale.report import Report, ScaleError
 from tools.scale.restart import measure_restarts
 from tools.scale.width import create, measure_width
@@ -49,7 +49,8 @@ async def measure(options: argparse.Namespace, report: Report) -> None:
             if "width" in parts:
                 await measure_width(brokers, options.connections, options.idle_seconds, report)
             if "kill" in parts:
-                await measure_failover(brokers, "kill -9", brokers.kill, report)
+                victim = await measure_failover(brokers, "kill -9", brokers.kill, report)
+                await bring_back(brokers, victim, report)
             if "freeze" in parts:
                 await measure_failover(brokers, "SIGSTOP", brokers.freeze, report)
     if "restart" in parts:
