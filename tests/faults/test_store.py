@@ -76,10 +76,13 @@ def test_a_register_that_is_deleted_or_put_back_is_restored_and_no_folder_is_rem
             rig.start_all()
         else:
             load.wait_for_progress()
+            if fault == "older":
+                # A change that meets the old value must wait, not start a fork from it.
+                rig.create_topic("later")
         wait_until(lambda: rig.register().revision >= before.revision, "the register to return")
         after = rig.register()
         assert after.cluster_id == before.cluster_id
-        assert [t.id for t in after.topics.values()] == [t.id for t in before.topics.values()]
+        assert {t.id for t in after.topics.values()} >= {t.id for t in before.topics.values()}
 
         # It is in working order: a failover needs a swap.
         rig.wait_whole()

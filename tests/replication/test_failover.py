@@ -67,8 +67,9 @@ def test_sigterm_hands_over_without_losing_even_acks_1(own_cluster):
 def test_wiped_brokers_refill_from_the_one_that_is_left(tmp_path):
     with LocalCluster(tmp_path) as cluster:
         small_and_flushed = {"flush.messages": 1, "segment.bytes": 1 << 20}
-        with start_load(cluster.start_all(), small_and_flushed, record_bytes=20_000) as load:
-            load.wait_for_progress(600)
+        pace = {"rate": 400, "record_bytes": 20_000}
+        with start_load(cluster.start_all(), small_and_flushed, **pace) as load:
+            load.wait_for_progress(400)  # more than a segment on each partition
             for broker in (0, 1):
                 cluster.kill(broker)
                 shutil.rmtree(cluster.settings[broker].data_dir)

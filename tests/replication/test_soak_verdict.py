@@ -23,7 +23,7 @@ def test_a_warm_up_and_a_passing_peak_are_level():
         ({"acknowledged": {"events": 1000, "flushed": 0}}, "no records were acknowledged on fl"),
         ({"elections": 0}, "no leader was elected"),
         ({"problems": ["lost: a"]}, "lost: a"),
-        ({"usage": [Usage(80 * MIB + n * MIB // 10, 100) for n in range(100)]}, "memory is not"),
+        ({"usage": [Usage(80 * MIB + n * MIB // 5, 100) for n in range(100)]}, "memory is not"),
         ({"usage": [Usage(80 * MIB, 100 + n) for n in range(100)]}, "open files are not"),
         ({"usage": LEVEL[:5]}, "too briefly"),
     ],

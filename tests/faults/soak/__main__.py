@@ -33,7 +33,6 @@ TOPICS = {
     "default": {"segment.bytes": MIB},
     "flushed": {"segment.bytes": MIB, "flush.messages": 1},
 }
-RECORDS_A_SECOND = 300
 MINUTES_FOR_EACH_KILL_ALL = 4
 
 
@@ -41,6 +40,7 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m tests.faults.soak", description=__doc__)
     parser.add_argument("--minutes", type=float, default=15)
     parser.add_argument("--seed", type=int, default=random.randrange(1 << 32), help="of the faults")
+    parser.add_argument("--rate", type=int, default=300, help="records a second on each topic")
     parser.add_argument("--shards", type=int, default=2)
     parser.add_argument("--faults", nargs="+", choices=KINDS, default=list(KINDS), metavar="KIND")
     return parser.parse_args()
@@ -70,10 +70,10 @@ def inflict_faults(
         assert ended <= KINDS[kind].ends(victim), f"brokers {ended} are down after {kind}"
         rig.wait_whole()
         for load in loads:
-            load.wait_for_progress(RECORDS_A_SECOND // 2)
+            load.wait_for_progress(options.rate // 2)
 
     for load in loads:
-        load.wait_for_progress(RECORDS_A_SECOND)
+        load.wait_for_progress(options.rate)
     if "kill-all" in options.faults:
         for _ in range(math.ceil(options.minutes / MINUTES_FOR_EACH_KILL_ALL)):
             inflict("kill-all", [spared])
@@ -86,10 +86,10 @@ def inflict_faults(
 
 
 def soak(folder: Path, report: Report, options: argparse.Namespace) -> None:
-    disk_bytes = int(256 + 16 * options.minutes) * MIB
+    disk_bytes = 256 * MIB + int(options.minutes * 60 * options.rate * len(TOPICS) * 500)
     with Rig(folder, options.shards, disk_bytes=disk_bytes) as rig, ExitStack() as held:
         rig.start_all()
-        pace = {"rate": RECORDS_A_SECOND, "tick_seconds": 0.02}
+        pace = {"rate": options.rate, "tick_seconds": 0.04}
         loads = [held.enter_context(start_load(rig, c, t, **pace)) for t, c in TOPICS.items()]
         try:
             with Watcher(rig, report) as watcher:

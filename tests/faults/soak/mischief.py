@@ -108,7 +108,9 @@ class Mischief:
         partition = self._chance.choice(preferred)
         self.sigterm(victim)
         sound = stored_log(rig, victim, known.id, partition)
-        file = max(segments(rig, victim, known.id, partition), key=lambda f: f.stat().st_size)
+        files = [f for f in segments(rig, victim, known.id, partition) if f.stat().st_size > 2000]
+        # One draw however many there are, so that the seed alone decides the later faults.
+        file = files[int(self._chance.random() * len(files))]
         harm(file, int(file.stat().st_size * self._chance.uniform(0.1, 0.8)))
         assert stored_log(rig, victim, known.id, partition) != sound
         rig.start(victim)

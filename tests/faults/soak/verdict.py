@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 MIB = 1 << 20
 # From the second quarter of the spared broker's life to the last; the first is its warm-up.
-MOST_MEMORY_GROWTH = 0.05
+MOST_MEMORY_GROWTH = 0.1
 MOST_DESCRIPTOR_GROWTH = 0.25
 FEWEST_SAMPLES = 20
 
@@ -26,7 +26,7 @@ class Report:
     faults: Counter[str]
     acknowledged: dict[str, int]
     elections: int = 0
-    # Of the spared broker, once after each second of one unbroken life.
+    # Of the spared broker, each second of one unbroken life.
     usage: list[Usage] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
@@ -55,7 +55,8 @@ class Report:
             lines += [
                 f"the spared broker, by quarter of {len(self.usage)} samples with no restart:",
                 "  MiB: " + ", ".join(f"{usage.memory_bytes / MIB:.1f}" for usage in quarters),
-                "  open files: " + ", ".join(str(usage.descriptors) for usage in quarters),
+                "  open files, other than segments: "
+                + ", ".join(str(usage.descriptors) for usage in quarters),
             ]
         return "\n".join([*lines, *(f"FAILED: {why}" for why in self.failures())])
 

@@ -3,6 +3,7 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 from typing import Self
 
 import psutil
@@ -10,6 +11,15 @@ import psutil
 from streamcluster_broker.store.base import StoreUnavailableError
 from tests.faults.rig import Rig
 from tests.faults.soak.verdict import Report, Usage
+
+
+def _descriptors(process: psutil.Process) -> int:
+    """Without those of segments that exist: the logs grow, and their cache has its own bound."""
+    count = 0
+    for descriptor in Path(f"/proc/{process.pid}/fd").iterdir():
+        with suppress(FileNotFoundError):
+            count += descriptor.readlink().suffix not in (".log", ".index")
+    return count
 
 
 class Watcher:
@@ -51,7 +61,7 @@ class Watcher:
             if spared := self._spared:
                 try:
                     memory = sum(m.rss - m.shared for m in (p.memory_info() for p in spared))
-                    self._report.usage.append(Usage(memory, sum(p.num_fds() for p in spared)))
-                except psutil.Error:
+                    self._report.usage.append(Usage(memory, sum(map(_descriptors, spared))))
+                except (psutil.Error, OSError):
                     self._report.problems.append("the spared broker ended")
                     return
