@@ -3,6 +3,7 @@
 import pytest
 
 from streamcluster_broker.metadata.state import NO_NODE
+from streamcluster_broker.runtime import Lane
 from streamcluster_wire.errors import ErrorCode
 from tests.simulation.scene import TOPIC, A, B, C, D
 
@@ -133,6 +134,8 @@ def test_leadership_returns_to_the_preferred_broker_without_losing_acks_1(stage)
     scene.network.delays[B, A] = 0.05
     loose = scene.producer(TOPIC, acks=1)
     loose.keep_sending(0.01)
+    scene.run_until(lambda: not scene.replica(TOPIC, 0, B).leader.accepts_writes, "the handover")
+    scene.machines[B].processes[0].stall(Lane.STORE, 1.5)
     scene.wait_for_leader(A)
     loose.stop_sending()
     scene.recover()

@@ -81,7 +81,7 @@ class ConfigApi(AdminApi):
         resources = {
             (asked.resource_type, asked.resource_name): asked for asked in request.resources
         }
-        results = []
+        results: list[DescribeConfigsResult] = []
         # Topics have most of their settings in common, and a request may name thousands.
         entries: dict[tuple[str, str | None, int], DescribeConfigsResourceResult] = {}
 

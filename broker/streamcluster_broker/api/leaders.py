@@ -32,10 +32,13 @@ def leader_hint(
 ) -> LeaderIdAndEpoch:
     """Saves the client a Metadata request (KIP-951). Adds the leader's address to `endpoints`."""
     topic = replicas.find_topic(topic_key)
-    if error not in _REDIRECTS or topic is None or topic.partitions[index].leader == NO_NODE:
+    # The topic may have been made again, smaller, while the request waited.
+    if error not in _REDIRECTS or topic is None or not 0 <= index < len(topic.partitions):
         return _NO_HINT
     partition = topic.partitions[index]
     node = partition.leader
+    if node == NO_NODE:
+        return _NO_HINT
     if all(endpoint.node_id != node for endpoint in endpoints):
         broker = replicas.state.brokers[broker_of(node)]
         port = broker.port + shard_of(node)

@@ -123,9 +123,8 @@ class Channel:
         end = self._end
         try:
             start = self._session.received(self._input, self._start, end)
-        except Exception:
-            logger.exception("closing a connection after an internal error")
-            self._abort()
+        except Exception as error:
+            self._session_failed(error)
             return
         if start == end and end < len(self._input):
             self._start = self._end = 0
@@ -135,6 +134,10 @@ class Channel:
             return
         if not self._reading:
             self._set_reading(True)
+
+    def _session_failed(self, error: Exception) -> None:
+        """What a peer's message broke off midway cannot be trusted, so the broker ends."""
+        raise error
 
     def _make_room(self) -> None:
         size, unread = len(self._input), self._end - self._start

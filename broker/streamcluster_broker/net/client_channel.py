@@ -3,6 +3,7 @@
 Only the rare paths differ: a request that has not arrived whole, and a socket that is full.
 """
 
+import logging
 import socket
 from dataclasses import dataclass
 from typing import Protocol
@@ -11,6 +12,8 @@ from streamcluster_broker.net.budgets import InputBudget, OutputBudget
 from streamcluster_broker.net.channel import BUSY_BUFFER, SMALLEST_BUFFER, Channel
 from streamcluster_broker.net.stream import Session
 from streamcluster_broker.runtime import Runtime
+
+logger = logging.getLogger(__name__)
 
 # A larger buffer serves one request only.
 LARGEST_KEPT_BUFFER = 4 * BUSY_BUFFER
@@ -90,6 +93,10 @@ class ClientChannel(Channel):
             needed = max(needed, self._frame_size())
         if 2 * (needed + SMALLEST_BUFFER) <= len(self._input) or not needed:
             self._resize(needed + SMALLEST_BUFFER)
+
+    def _session_failed(self, error: Exception) -> None:
+        logger.error("closing a connection after an internal error", exc_info=error)
+        self._abort()
 
     def _frame_size(self) -> int:
         """Of the request at the head of the input, as far as that is known."""

@@ -22,6 +22,8 @@ class Target(NamedTuple):
     hello: Hello
     # A new incarnation gets a new connection, even at the old address.
     incarnation: int
+    # Tried every other time: a broker that has moved cannot say so while it cannot register.
+    fallback: tuple[str, int] | None = None
 
 
 class Dialler:
@@ -45,16 +47,22 @@ class Dialler:
 
     async def _stay_connected(self, target: Target) -> None:
         pause = FIRST_PAUSE_SECONDS
+        registered = target.host, target.port
+        address = registered
         while True:
             try:
-                connection = await dial(target.host, target.port, self._key, target.hello)
+                connection = await dial(*address, self._key, target.hello)
             except OSError as error:
                 logger.debug("cannot reach node %d: %r", target.hello.target, error)
-                if isinstance(error, ConnectionRefusedError) and self._on_refused:
+                is_gone = isinstance(error, ConnectionRefusedError) and address == registered
+                if is_gone and self._on_refused:
                     self._on_refused(target.hello.target)
                 pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
+                address = (
+                    target.fallback if target.fallback and address == registered else registered
+                )
             else:
-                pause = FIRST_PAUSE_SECONDS
+                pause, address = FIRST_PAUSE_SECONDS, registered
                 channel = self._on_connected(target.hello, connection)
                 try:
                     await channel.wait_closed()

@@ -51,12 +51,13 @@ class ControlLinks:
 
     def track(self, state: ClusterState) -> None:
         targets = {}
-        for seed, address in enumerate(self._seeds):
-            targets[seed] = Target(*split_address(address), Hello(self._me, seed), 0)
+        for number, address in enumerate(self._seeds):
+            targets[number] = Target(*split_address(address), Hello(self._me, number), 0)
         for broker in state.brokers.values():
             hello = Hello(self._me, broker.id)
+            seed = targets[broker.id][:2] if broker.id in targets else None
             targets[broker.id] = Target(
-                broker.peer_host, broker.peer_port, hello, broker.incarnation
+                broker.peer_host, broker.peer_port, hello, broker.incarnation, seed
             )
         targets.pop(self._me, None)
         self._dialler.keep(targets.values())

@@ -38,8 +38,10 @@ logger = logging.getLogger(__name__)
 LARGEST_COPIED_BATCH = 32 * 1024
 # How long the preferred leader must have been in sync before it gets its partition back.
 PREFERRED_SETTLE_SECONDS = 2.0
-# The longest that writes are refused for a handover, and the pause before another is tried.
+# In a handover, the longest that writes are refused while followers catch up, and while the store
+# is awaited; and the pause before another is tried.
 HANDOVER_SECONDS = 0.5
+HANDOVER_SWAP_SECONDS = 3.0
 HANDOVER_RETRY_SECONDS = 10.0
 
 _pack_header = HEADER.pack
@@ -264,7 +266,12 @@ class Leader:
     def _hand_back(self, error: int) -> None:
         if not error and not self.accepts_writes:
             heir = self._replica.partition.replicas[0]
-            self.host.propose(TransferLeader(*self._replica.change_key(), heir), lambda _: None)
+            self._resume_at = self.host.runtime.now() + HANDOVER_SWAP_SECONDS
+            self.host.propose(TransferLeader(*self._replica.change_key(), heir), self._handed_back)
+
+    def _handed_back(self, _outcome: Outcome) -> None:
+        # Had it succeeded, this leader would have resigned by now.
+        self._resume_at = self.host.runtime.now()
 
     def _alter_isr(self, proposal: AlterIsr) -> None:
         self._proposal = proposal

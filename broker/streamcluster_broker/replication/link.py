@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 # Past this many unsent bytes, batches wait in the log and not in memory.
 WINDOW = 1 << 20
+NO_STREAM = 0
 
 _HEADER_SIZE = HEADER.size
 _unpack_header = HEADER.unpack_from
@@ -52,6 +53,10 @@ class Link:
 
     def send(self, kind: int, stream: int, offset: int) -> None:
         self.stream.write(_pack_header(0, kind, stream, offset))
+
+    def probe(self) -> None:
+        """The loop reports a reset only once, and if data came with it, only a write finds it."""
+        self.send(ACK, NO_STREAM, 0)
 
     def send_control(self, message: Control) -> None:
         self.stream.write(control_frame(message))

@@ -25,6 +25,7 @@ logger = logging.getLogger(__name__)
 
 # A change that has waited this long shows that the store is away.
 SLOW_CHANGE_SECONDS = 1.0
+PROBE_SECONDS = 1.0
 NO_LEADERS: Mapping[int, Leader] = {}
 
 
@@ -67,6 +68,7 @@ class ReplicaManager:
         self._newest = self.state
         self._leaderless: list[Replica] = []
         self._closed_link_bytes = 0
+        self._probed_at = runtime.now()
         self._unproposed: list[tuple[ShardChange, Callable[[Outcome], None]]] = []
 
     def find_topic(self, topic_key: str | bytes) -> Topic | None:
@@ -122,6 +124,10 @@ class ReplicaManager:
             self.step_down(self._newest)
 
     def tick(self, now: float, *, was_stalled: bool) -> None:
+        if now - self._probed_at >= PROBE_SECONDS:
+            self._probed_at = now
+            for link in self.links.values():
+                link.probe()
         for leader in self.all_leaders():
             if was_stalled:
                 leader.excuse_followers(now)
