@@ -2,7 +2,6 @@
 
 import os
 import select
-import socket
 import struct
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
@@ -13,7 +12,7 @@ import pytest
 from streamcluster_broker.api.cluster import MAX_CREATIONS
 from streamcluster_broker.api.configs import MAX_DETAILED, TOPIC_RESOURCE
 from streamcluster_broker.api.connection import MAX_PLAIN_REQUEST
-from streamcluster_broker.api.fetch import MAX_COPIED_BYTES, MAX_FILES, MAX_READS
+from streamcluster_broker.api.fetch import CROWDED_BYTES, MAX_COPIED_BYTES, MAX_FILES, MAX_READS
 from streamcluster_wire.compression import Compression
 from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.frames import request_bytes
@@ -26,7 +25,7 @@ from streamcluster_wire.messages.configs import DescribeConfigsRequest, Describe
 from streamcluster_wire.messages.fetch import FetchTopic
 from streamcluster_wire.primitives import MAX_REQUEST_ITEMS
 from tests.harness.cluster import LocalCluster, wait_until
-from tests.harness.requests import batch_of, list_offsets_request, produce_request, values_in
+from tests.harness.requests import batch_of, list_offsets_request, produce_request
 
 MIB = 1 << 20
 LARGEST_REQUEST = 16 * MIB
@@ -114,18 +113,22 @@ def test_large_requests_that_exceed_the_budget_together_all_finish(connect, part
     assert partition.offset_at(-1).offset == 4 * 14
 
 
-def test_unread_replies_share_a_budget(cluster, connect, partition):
-    for _ in range(2):
-        partition.produce(batch_of(os.urandom(30_000)))
-    before = memory_of(cluster)
-    request = repeated_fetch(partition, 1000, partition_bytes=1)
-    for _ in range(40):
-        deaf = connect()
-        deaf.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
-        deaf.send(request)
-        deaf.socket.recv(1, socket.MSG_PEEK)
-    assert len(values_in(partition.fetch(0).records)) == 2
-    assert memory_of(cluster) - before < 40 * MAX_COPIED_BYTES // 4
+def test_while_replies_lie_unread_fetches_are_small(cluster, partition):
+    partition.produce(batch_of(os.urandom(30_000)))
+    request = repeated_fetch(partition, 100)
+
+    def batches_fetched():
+        results = partition.client.call(request).responses[0].partitions
+        return sum(bool(result.records) for result in results)
+
+    with ExitStack() as deaf_clients:
+        for _ in range(12):
+            deaf = deaf_clients.enter_context(cluster.connect(0))
+            # More than the kernel's buffers take.
+            for _ in range(30):
+                deaf.send(request)
+        wait_until(lambda: batches_fetched() == CROWDED_BYTES // 30_000, "a small reply", 20)
+    wait_until(lambda: batches_fetched() == 100, "a full reply")
 
 
 @pytest.mark.parametrize(
