@@ -17,7 +17,12 @@ def is_kernel(source: Path) -> bool:
 def kernels() -> list[Extension]:
     """A module is compiled when its first line is a Cython directive."""
     return [
-        Extension(".".join(source.relative_to(folder).with_suffix("").parts), [str(source)])
+        Extension(
+            ".".join(source.relative_to(folder).with_suffix("").parts),
+            [str(source)],
+            # Debugging information would take much of the build's time.
+            extra_compile_args=["-g0"],
+        )
         for folder in FOLDERS
         for source in sorted(Path(folder).rglob("*.py"))
         if is_kernel(source)

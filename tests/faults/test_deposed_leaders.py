@@ -41,13 +41,15 @@ def test_a_leader_paused_past_the_timeout_acknowledges_nothing_on_resuming(tmp_p
             load.wait_for_progress()
 
             rig.pause(1)
+            if not can_learn:
+                # Now, or the news would be waiting in its sockets.
+                rig.network.cut(1, others(1))
             rig.wait_fenced(1)
             load.wait_for_progress()
             # These wait in its sockets, to be the first that it sees.
             for acks, probe in probes.items():
                 probe.send(b"stale", acks)
             if not can_learn:
-                rig.network.cut(1, others(1))
                 held.enter_context(rig.store_locked())
             rig.resume(1)
             for probe in probes.values():

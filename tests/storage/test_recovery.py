@@ -20,6 +20,16 @@ def test_recovery_reads_only_what_followed_the_checkpoint(rig):
     assert rig.read_all(log) == b"".join(stored)
 
 
+def test_a_bad_sector_in_the_tail_costs_nothing_that_lies_well_before_it(rig):
+    log = rig.open()
+    stored = [append(log, batch(size=10_000)) for _ in range(20)]
+    rig.kill()
+    rig.disk.bad_sector = sum(map(len, stored[:15])) + 9000
+    log = rig.open()
+    rig.disk.bad_sector = None
+    assert rig.read_all(log) == b"".join(stored[:15])
+
+
 def test_a_fast_writer_is_checkpointed_by_volume(rig, monkeypatch):
     monkeypatch.setattr(writer, "CHECKPOINT_BYTES", 1_000_000)
     log = rig.open()

@@ -14,7 +14,13 @@ from streamcluster_broker.storage.checkpoint import (
     load_checkpoint,
 )
 from streamcluster_broker.storage.epochs import EpochHistory
-from streamcluster_broker.storage.files import FileSystem, LogDamagedError, cut_file, opened
+from streamcluster_broker.storage.files import (
+    UNREADABLE,
+    FileSystem,
+    LogDamagedError,
+    cut_file,
+    opened,
+)
 from streamcluster_broker.storage.layout import CHECKPOINT, data_path, parse_segment_name
 from streamcluster_broker.storage.producers import ProducerTable
 from streamcluster_broker.storage.ranges import UNBOUNDED, Ranges
@@ -22,6 +28,8 @@ from streamcluster_broker.storage.scan import replay
 from streamcluster_broker.storage.segment import Segment, from_summary
 
 logger = logging.getLogger(__name__)
+
+_PAGE = 4096
 
 
 def recover(files: FileSystem, folder: str, now_ms: int) -> Contents:
@@ -153,7 +161,7 @@ def _replay_tail(
             try:
                 with opened(files, path) as fd:
                     _forget_cached_tail(files, fd, segment.size)
-                    replay(partial(files.pread, fd), size, segment, epochs, producers)
+                    replay(partial(_read_until_fault, files, fd), size, segment, epochs, producers)
             except LogDamagedError as error:
                 was_cut = True
                 logger.warning("%s: cut at offset %d: %s", path, segment.end_offset, error)
@@ -174,3 +182,19 @@ def _forget_cached_tail(files: FileSystem, fd: int, position: int) -> None:
     with suppress(OSError):  # what this fails to write is found missing next
         files.sync(fd)
     files.drop_cache(fd, position)
+
+
+def _read_until_fault(files: FileSystem, fd: int, length: int, position: int) -> bytes:
+    """Stops short at a bad sector, so that the log is cut there and no sooner."""
+    try:
+        return files.pread(fd, length, position)
+    except OSError as error:
+        if error.errno not in UNREADABLE:
+            raise
+    if length <= _PAGE:
+        return b""
+    half = length // 2
+    first = _read_until_fault(files, fd, half, position)
+    if len(first) < half:
+        return first
+    return first + _read_until_fault(files, fd, length - half, position + half)
