@@ -151,7 +151,11 @@ def test_a_truncation_wins_over_a_compaction(rig, job_ran):
     rig.call(log.restart_at, 5)
     put(log, b"new", b"1")
     assert rig.records(log) == [(5, b"new", b"1")]
-    assert len(files_of(log, "")) == 2
+    assert sorted(file.suffix or file.name for file in files_of(log, "")) == [
+        ".log",
+        "checkpoint",
+        "epochs",
+    ]
 
 
 def test_a_compaction_does_not_bring_back_what_retention_took(rig):

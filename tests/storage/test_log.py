@@ -183,7 +183,7 @@ def test_syncs_share_a_flush_and_cover_what_came_before_them(rig):
     log.sync(lambda _: covered.append(log.flushed_offset))
     rig.runtime.run_ready()
     assert covered == [5, 5, 5, 5, 5, 6]
-    assert rig.disk.calls["sync"] == 2
+    assert rig.disk.calls["sync"] == 3  # two rounds, and the first epoch's note
 
 
 def test_a_failed_flush_fails_the_log_for_good(rig):

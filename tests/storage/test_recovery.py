@@ -30,6 +30,21 @@ def test_a_bad_sector_in_the_tail_costs_nothing_that_lies_well_before_it(rig):
     assert rig.read_all(log) == b"".join(stored[:15])
 
 
+@pytest.mark.parametrize("position", [0, 7, 12, 15], ids=["offset", "offset, low", "epoch", "low"])
+@pytest.mark.parametrize("bit", [1, 2, 4])
+def test_a_flip_that_no_crc_covers_is_found_even_in_the_last_batch(rig, position, bit):
+    log = rig.open()
+    stored = [append(log, batch(), epoch=epoch) for epoch in (1, 1, 3)]
+    rig.kill()
+    (file,) = files_of(log, ".log")
+    data = bytearray(file.read_bytes())
+    data[len(stored[0]) + len(stored[1]) + position] ^= bit
+    file.write_bytes(data)
+    rig.disk.forget()
+    log = rig.open()
+    assert (rig.read_all(log), log.last_epoch) == (b"".join(stored[:2]), 1)
+
+
 def test_a_fast_writer_is_checkpointed_by_volume(rig, monkeypatch):
     monkeypatch.setattr(writer, "CHECKPOINT_BYTES", 1_000_000)
     log = rig.open()

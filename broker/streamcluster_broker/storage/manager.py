@@ -81,7 +81,7 @@ class LogManager:
             elif folder in self._logs:
                 recovered(finish, OSError(f"{folder} is already open"))
             else:
-                job = partial(recover, self._files, folder, self._runtime.wall_ms())
+                job = partial(recover, self._files, folder, self._runtime.wall_ms(), config.compact)
                 self._runtime.offload(Lane.FILES, job, partial(recovered, finish))
 
         def recovered(finish: Finish, found: Contents | Exception) -> None:

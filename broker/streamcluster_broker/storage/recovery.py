@@ -2,7 +2,7 @@
 
 import logging
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 
 from streamcluster_broker.storage import truncation
 from streamcluster_broker.storage.checker import Checker
@@ -13,6 +13,7 @@ from streamcluster_broker.storage.checkpoint import (
     create_segment,
     load_checkpoint,
 )
+from streamcluster_broker.storage.epoch_notes import EpochNotes
 from streamcluster_broker.storage.epochs import EpochHistory
 from streamcluster_broker.storage.files import (
     UNREADABLE,
@@ -26,13 +27,14 @@ from streamcluster_broker.storage.producers import ProducerTable
 from streamcluster_broker.storage.ranges import UNBOUNDED, Ranges
 from streamcluster_broker.storage.scan import replay
 from streamcluster_broker.storage.segment import Segment, from_summary
+from streamcluster_wire.batch import BatchInfo
 
 logger = logging.getLogger(__name__)
 
 _PAGE = 4096
 
 
-def recover(files: FileSystem, folder: str, now_ms: int) -> Contents:
+def recover(files: FileSystem, folder: str, now_ms: int, compacted: bool) -> Contents:
     """Blocks. Afterwards all the log's data is durable, and no stray segment is left."""
     files.make_folder(folder)
     names = files.list_folder(folder)
@@ -65,7 +67,9 @@ def recover(files: FileSystem, folder: str, now_ms: int) -> Contents:
         state.lost_tail = True
     elif not segments:
         segments.append(Segment(min(newer), newer.pop(min(newer))))
-    grew, was_cut = _replay_tail(files, folder, state, segments, newer, now_ms)
+    # Only compaction leaves gaps, and it always writes a checkpoint and numbers new files.
+    may_have_gaps = compacted or (saved is None and state.next_serial > len(segments) + len(newer))
+    grew, was_cut = _replay_tail(files, folder, state, segments, newer, now_ms, may_have_gaps)
 
     unwanted = _strays(found, segments) + [name for name in found if found[name][2] == "tmp"]
     if saved is None and CHECKPOINT in names:
@@ -140,6 +144,7 @@ def _replay_tail(
     segments: list[Segment],
     newer: dict[int, int],
     now_ms: int,
+    may_have_gaps: bool,
 ) -> tuple[bool, bool]:
     """Follow the segments for as long as each begins where the last ends.
 
@@ -150,6 +155,13 @@ def _replay_tail(
     producers.restore(state.producers)
     producers.clock_ms = now_ms
     grew = was_cut = False
+    notes = cache(partial(EpochNotes, files, folder))
+
+    def doubt(info: BatchInfo, previous_end: int) -> bool:
+        if info.base_offset > previous_end and not may_have_gaps:
+            return True
+        return notes().contradict(info.base_offset, info.leader_epoch)
+
     while True:
         segment = segments[-1]
         path = data_path(folder, segment)
@@ -161,7 +173,8 @@ def _replay_tail(
             try:
                 with opened(files, path) as fd:
                     _forget_cached_tail(files, fd, segment.size)
-                    replay(partial(_read_until_fault, files, fd), size, segment, epochs, producers)
+                    read = partial(_read_until_fault, files, fd)
+                    replay(read, size, segment, epochs, producers, doubt)
             except LogDamagedError as error:
                 was_cut = True
                 logger.warning("%s: cut at offset %d: %s", path, segment.end_offset, error)

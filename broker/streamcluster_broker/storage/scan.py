@@ -144,9 +144,17 @@ def checked_batches(
 
 
 def replay(
-    read: ReadAt, end: int, segment: Segment, epochs: EpochHistory, producers: ProducerTable
+    read: ReadAt,
+    end: int,
+    segment: Segment,
+    epochs: EpochHistory,
+    producers: ProducerTable,
+    doubt: Callable[[BatchInfo, int], bool] | None = None,
 ) -> None:
-    """Take in the batches after the segment's present size, as far as they are sound."""
+    """Take in the batches after the segment's present size, as far as they are sound.
+
+    `doubt` is given each batch and the offset where the one before it ended, and may refuse it.
+    """
     offset, epoch = segment.end_offset, epochs.last
     # No CRC covers a base offset or an epoch. One that is too high shows only at the next batch.
     held = None
@@ -158,6 +166,8 @@ def replay(
                 if held is not None and _leaps(held, segment, epochs):
                     held = None
                 raise LogDamagedError("offsets or epochs go backwards")
+            if doubt is not None and doubt(info, offset):
+                raise LogDamagedError("an offset or an epoch is not what was written")
             if held is not None:
                 _take(held, segment, epochs, producers)
             held, offset, epoch = info, info.last_offset + 1, info.leader_epoch

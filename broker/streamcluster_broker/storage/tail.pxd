@@ -21,7 +21,7 @@ cdef class RecentBatches:
     cdef _keep_from(self, long long first)
 
 cdef class Tail:
-    cdef public long long end_offset, size, last_epoch, _room
+    cdef public long long end_offset, size, last_epoch, _room, _noted_epoch
     cdef readonly ProducerTable producers
     cdef public object epochs
     cdef readonly Segment _active

@@ -103,6 +103,10 @@ class Tail:
         """Leave the active segment's file open and fit to take `size` bytes, or raise OSError."""
         raise NotImplementedError
 
+    def _note_epoch(self, offset: int, epoch: int) -> None:
+        """Called ahead of the first batch of an epoch. Sets `_noted_epoch`, or raises OSError."""
+        raise NotImplementedError
+
     def _read_older(self, offset: int, limit_offset: int, max_bytes: int) -> Read | None:
         raise NotImplementedError
 
@@ -111,6 +115,8 @@ class Tail:
         if leader_epoch < self.last_epoch:
             raise _older_epoch(leader_epoch, self.last_epoch)
         base_offset = self.end_offset
+        if leader_epoch != self._noted_epoch:
+            self._note_epoch(base_offset, leader_epoch)
         stamp(view, base_offset, leader_epoch)
         self._write(view, info.size)
         self._record(info, base_offset, leader_epoch)
@@ -138,6 +144,9 @@ class Tail:
             end_offset = info.last_offset + 1
             position += info.size
             infos.append(info)
+        for info in infos:
+            if info.leader_epoch != self._noted_epoch:
+                self._note_epoch(info.base_offset, info.leader_epoch)
         if size:
             self._write(view, size)
         for info in infos:

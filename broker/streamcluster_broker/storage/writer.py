@@ -14,6 +14,7 @@ from streamcluster_broker.storage.checkpoint import Checkpoint, Contents, commit
 from streamcluster_broker.storage.chores import Chores, Done
 from streamcluster_broker.storage.config import LogConfig
 from streamcluster_broker.storage.descriptors import FileCache, SharedFile
+from streamcluster_broker.storage.epoch_notes import notes_path, write_note
 from streamcluster_broker.storage.epochs import EpochHistory
 from streamcluster_broker.storage.files import FileSystem
 from streamcluster_broker.storage.flusher import Flusher, Unflushed
@@ -30,6 +31,7 @@ WRITEBACK_BYTES = 8 * 1024 * 1024
 # Recovery checks what came after the last checkpoint, so these two bound its work.
 CHECKPOINT_BYTES = 128 * 1024 * 1024
 CHECKPOINT_SECONDS = 15.0
+_NO_NOTE = -2
 
 
 class Services(NamedTuple):
@@ -116,6 +118,8 @@ class LogWriter(Tail):
         self.high_watermark = min(max(self.high_watermark, self.start_offset), self.end_offset)
         self.epochs = EpochHistory(state.epochs)
         self.last_epoch = self.epochs.last
+        # The next append writes a note, which voids those of batches that are gone.
+        self._noted_epoch = _NO_NOTE
         self.producers.restore(state.producers)
         self.cleaning = state.cleaning
         self.scrubbing = state.scrubbing
@@ -177,6 +181,13 @@ class LogWriter(Tail):
         self.services.space.count(size)
         self._counted_size += size
         self._room = min(self._config.segment_bytes - active.size, WRITEBACK_BYTES // 8, allowance)
+
+    def _note_epoch(self, offset: int, epoch: int) -> None:
+        self._prepare_append(0)
+        self._noted_epoch = _NO_NOTE
+        write_note(self.services.files, self.folder, offset, epoch)
+        self._unflushed_files.insert(0, SharedFile(self.services.cache, notes_path(self.folder)))
+        self._noted_epoch = epoch
 
     def accept_lost_tail(self) -> None:
         """Until this, an append or a truncation, each opening of the log reports the loss again."""
