@@ -15,6 +15,8 @@ Place = tuple[int, int]
 class History:
     # By value: where the cluster said that it is.
     acknowledged: dict[bytes, Place] = field(default_factory=dict)
+    # Acknowledged with no offset: librdkafka infers a batch's success from that of the next.
+    implied: set[bytes] = field(default_factory=set)
     # Sends that were refused for certain, and those whose fate the producer never learnt.
     failed: set[bytes] = field(default_factory=set)
     unknown: set[bytes] = field(default_factory=set)
@@ -54,7 +56,9 @@ class History:
                 previous = offset
                 if value in self.failed:
                     found.append(f"a failed send was read: {value!r}")
-                elif value not in self.acknowledged and value not in self.unknown:
+                elif not any(
+                    value in sent for sent in (self.acknowledged, self.implied, self.unknown)
+                ):
                     found.append(f"a value that nobody sent was read: {value!r}")
         survivors = self.seen_by(final_reader)
         found += [
@@ -62,6 +66,7 @@ class History:
             for value, where in place_of.items()
             if value not in survivors
         ]
+        found += [f"lost: {value!r}" for value in sorted(self.implied - survivors)]
         return found + self._reorderings()
 
     def _reorderings(self) -> list[str]:

@@ -168,7 +168,10 @@ class Load:
             return
         partition, now = message.partition(), time.monotonic()
         self.history.unknown.remove(tag)
-        self.history.acknowledged[tag] = partition, message.offset()
+        if message.offset() is None:
+            self.history.implied.add(tag)
+        else:
+            self.history.acknowledged[tag] = partition, message.offset()
         self._newest[partition] = int(tag)
         if not self._stop_writing.is_set():
             self.longest_gap = max(self.longest_gap, now - self._answered_at[partition])

@@ -45,3 +45,10 @@ def test_order_is_judged_within_a_partition_only():
 )
 def test_each_anomaly_is_found(case, anomaly):
     assert any(anomaly in found for found in case.anomalies("final"))
+
+
+def test_a_send_acknowledged_without_an_offset_must_survive_too():
+    history = History(implied={b"a"})
+    assert history.anomalies("final") == ["lost: b'a'"]
+    history.read("final", 0, 0, b"a")
+    assert history.anomalies("final") == []
