@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
-KERNELS := $(shell grep -rl --include='*.py' '^\# cython:' wire broker bench) $(shell find wire broker bench -name '*.pxd')
+KERNELS := $(shell grep -rl --include='*.py' '^\# cython:' wire broker client bench) $(shell find wire broker client bench -name '*.pxd')
 
 .PHONY: install test lint format compat simulate lock clean
 
@@ -45,6 +45,6 @@ lock:
 
 clean:
 	rm -rf $(VENV) build dist *.egg-info
-	find wire broker bench -name '*.so' -delete
+	find wire broker client bench -name '*.so' -delete
 
 -include make/*.mk

@@ -6,7 +6,7 @@ from pathlib import Path
 from Cython.Build import cythonize
 from setuptools import Extension, find_packages, setup
 
-FOLDERS = ["wire", "broker", "bench", "operator", "cli"]
+FOLDERS = ["wire", "broker", "client", "bench", "operator", "cli"]
 
 
 def is_kernel(source: Path) -> bool:
