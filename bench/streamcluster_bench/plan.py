@@ -2,16 +2,16 @@
 
 import re
 from dataclasses import dataclass, fields
-from importlib import resources
-from typing import Any
+from typing import Any, Literal
 
-import yaml
+from pydantic.alias_generators import to_camel
 
 from streamcluster_bench import durations
+from streamcluster_bench.effective import departures, effective_settings
 from streamcluster_bench.errors import BenchmarkError
 from streamcluster_bench.spec import BenchmarkSpec
 
-_MIN_ISR = "min.insync.replicas"
+_FLUSHES = {"never": [False], "always": [True], "both": [False, True]}
 _ADDRESS = re.compile(r"(?:PLAINTEXT://)?(\[[0-9a-f:.]+\]|[\w.-]+)(?::([0-9]+))?", re.IGNORECASE)
 
 
@@ -25,80 +25,136 @@ class Address:
 
 
 @dataclass(frozen=True)
-class Plan:
-    """The fields are those of `BenchmarkSpec`, which describes them."""
+class Threshold:
+    metric: str
+    """A dotted path into the result, like endToEnd.latencyMs.p99."""
+    min: float | None
+    max: float | None
 
-    preset: str
+
+@dataclass(frozen=True)
+class Fault:
+    broker: int
+    at: float
+    """Seconds after measuring begins."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Most fields are those of `BenchmarkSpec`, which describes them. Workers get it as msgpack."""
+
+    name: str
+    """The preset's, or the OMB workload's."""
     driver: str
-    rate: int
+
+    pace: Literal["fixed", "max", "search"]
+    rates: list[int]
+    """At a fixed pace, one for each step. Otherwise empty."""
+    burst: int
     warmup: float
     duration: float
+    warmup_records: int | None
+    records: int | None
+    """Of each round. Where a count is set, it replaces the time."""
     rounds: int
     drain_timeout: float
+    latency_target: float
+    latency_percentile: str
+    search_from: int
+    search_trial: float
+
+    reading: Literal["live", "afterwards"]
+    backlog: int
+    backlog_drain_ratio: float
+    echo: bool
+    flushes: list[bool]
+    """The steps run once for each, on new topics. True adds flush.messages=1."""
+    workers: int
+    shards: list[int]
+    """For the disk driver, how many processes write in each step. Otherwise empty."""
+
+    topic: str | None
     topics: int
     partitions: int
     replication_factor: int
     topic_config: dict[str, str]
+
     record_size: int
     random_share: float
+    payload: Literal["bytes", "protobuf"]
+    sample_value: bytes | None
+    """What an OMB workload's payloadFile holds."""
     keys: int
+
     producers: int
+    """For each topic."""
     acks: str
+    idempotent: bool
     linger: float
     batch_size: int
+    in_flight: int
     compression: str
+
+    subscriptions: int
     consumers: int
+    """For each topic, in each subscription."""
     commit_interval: float
+    """0 commits nothing."""
     partition_fetch_size: int
+    fetch_min_size: int
+    fetch_wait: float
+    poll_records: int
+    """0 sets no limit."""
+
+    max_bytes: int | None
+    """Of record values, over the whole run."""
+    max_partitions: int | None
+    scale_down: bool
+    thresholds: list[Threshold]
+    fault: Fault | None
 
     addresses: list[Address]
+    folder: str | None
+    """Where the disk driver writes."""
     settings: dict[str, Any]
     """The same, as a user would write it."""
-    departures: list[str]
-    """The settings that differ from the preset's."""
+    notes: list[str]
+    """Departures from the preset, and settings that are not used."""
+    scaled_down: list[str]
 
     @property
     def bootstrap(self) -> str:
         return ",".join(map(str, self.addresses))
 
-    @property
-    def is_idempotent(self) -> bool:
-        return self.acks == "all"
 
-
-def make_plan(spec: BenchmarkSpec) -> Plan:
-    preset = _preset(spec.preset)
-    chosen = preset.model_copy(update=spec.model_dump(exclude_none=True))
-    chosen.topic_config = _fitted_topic_config(preset, chosen) | (spec.topic_config or {})
-
-    values = chosen.model_dump(exclude={"bootstrap_servers"})
+def make_plan(spec: BenchmarkSpec, name: str | None = None) -> Plan:
+    """A workload with a `name` of its own is not described as a departure from its preset."""
+    settings = effective_settings(spec)
+    values = {field.name: settings.get(to_camel(field.name)) for field in fields(Plan)}
     for field in fields(Plan):
-        if field.type is float and isinstance(values[field.name], str):
-            values[field.name] = durations.seconds(values[field.name])
-    settings = chosen.model_dump(by_alias=True)
-    departures = [
-        f"{name} {settings[name]} (preset: {value})"
-        for name, value in preset.model_dump(by_alias=True, exclude_unset=True).items()
-        if settings[name] != value
-    ]
-    addresses = _addresses(spec.bootstrap_servers or "")
-    return Plan(**values, addresses=addresses, settings=settings, departures=departures)
+        if field.type is float and not isinstance(values[field.name], float):
+            values[field.name] = durations.seconds(values[field.name] or "0s")
+
+    rate, fault = settings.get("rate"), settings.get("fault")
+    decided: dict[str, Any] = {
+        "name": name or spec.preset,
+        "pace": rate if isinstance(rate, str) else "fixed",
+        "rates": [rate] if isinstance(rate, int) else settings.get("rates", []),
+        "flushes": list(_FLUSHES[settings["flush"]]),
+        "shards": settings.get("shards", []),
+        "thresholds": [
+            Threshold(each.metric, each.min, each.max) for each in spec.thresholds or []
+        ],
+        "fault": Fault(fault["broker"], durations.seconds(fault["at"])) if fault else None,
+        "addresses": parse_addresses(spec.bootstrap_servers or ""),
+        "settings": settings,
+        "notes": _notes(spec, compare=name is None),
+        "scaled_down": [],
+    }
+    return Plan(**(values | decided))
 
 
-def _preset(name: str) -> BenchmarkSpec:
-    source = resources.files("streamcluster_bench.presets") / f"{name}.yaml"
-    return BenchmarkSpec.model_validate(yaml.safe_load(source.read_bytes()))
-
-
-def _fitted_topic_config(preset: BenchmarkSpec, chosen: BenchmarkSpec) -> dict[str, str]:
-    """The preset's minimum ISR must not refuse every write to a topic with fewer replicas."""
-    config = dict(preset.topic_config or {})
-    if _MIN_ISR in config and chosen.replication_factor:
-        config[_MIN_ISR] = str(min(int(config[_MIN_ISR]), chosen.replication_factor))
-    return config
-
-
-def _addresses(text: str) -> list[Address]:
+def parse_addresses(text: str) -> list[Address]:
     addresses = []
     for part in text.replace(",", " ").split():
         match = _ADDRESS.fullmatch(part)
@@ -106,6 +162,15 @@ def _addresses(text: str) -> list[Address]:
         if not match or not 0 < port < 65536:
             raise BenchmarkError(f"{part!r} is not a bootstrap address; write host:port")
         addresses.append(Address(match[1].strip("[]"), port))
-    if not addresses:
-        raise BenchmarkError("no cluster to measure: give --bootstrap, or bootstrapServers in spec")
     return addresses
+
+
+def _notes(spec: BenchmarkSpec, *, compare: bool) -> list[str]:
+    notes = []
+    if compare and (changes := departures(spec)):
+        notes.append(f"Changed from the {spec.preset} preset: {', '.join(changes)}.")
+    if spec.topic:
+        fixed = ("partitions", "replication_factor", "topic_config", "commit_interval")
+        if unused := [to_camel(name) for name in fixed if getattr(spec, name)]:
+            notes.append(f"Not used with an existing topic: {', '.join(unused)}.")
+    return notes

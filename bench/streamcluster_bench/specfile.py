@@ -24,6 +24,7 @@ KUBERNETES_FIELDS = frozenset(
         "nodeSelector",
         "priorityClassName",
         "resources",
+        "storage",
         "tolerations",
     }
 )

@@ -1,0 +1,20 @@
+# AeroStream's OpenMessaging Benchmark workload at 200,000 records/s, with no replication.
+# It writes 137 GiB.
+rate: 200000
+warmup: 2m
+duration: 5m
+rounds: 2
+
+partitions: 32
+replicationFactor: 1
+recordSize: 1Ki
+
+producers: 8
+acks: 1
+linger: 1ms
+batchSize: 128Ki
+inFlight: 5
+
+consumers: 8
+commitInterval: 5s
+partitionFetchSize: 1Mi
