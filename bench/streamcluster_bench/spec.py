@@ -24,7 +24,7 @@ PresetName = Literal[
     "burst",
     "disk",
 ]
-DriverName = Literal["columnar", "aiokafka", "librdkafka", "kafka-perf", "disk"]
+DriverName = Literal["columnar", "aiokafka", "aiokafka-batch", "librdkafka", "kafka-perf", "disk"]
 Compression = Literal["none", "gzip", "snappy", "lz4", "zstd"]
 Percentile = Literal["p50", "p75", "p90", "p95", "p99", "p999", "p9999"]
 
