@@ -2,7 +2,7 @@
 
 from http import HTTPStatus
 
-from streamcluster_operator.kinds import Owner, kind_of
+from streamcluster_operator.kinds import ROLE, ROLE_BINDING, SERVICE_ACCOUNT, Owner, kind_of
 from streamcluster_operator.kube import Kube, RefusedError
 from streamcluster_operator.resources.model import Manifest
 
@@ -34,6 +34,20 @@ class Children:
             kind_of(wanted), self.owner.namespace, wanted["metadata"]["name"]
         )
         return live or await self._kube.create(wanted)
+
+
+def account_with(owner: Owner, name: str, rules: list[Manifest]) -> list[Manifest]:
+    """A ServiceAccount, a Role and the binding between them."""
+    return [
+        owner.child(SERVICE_ACCOUNT, name),
+        owner.child(ROLE, name, rules=rules),
+        owner.child(
+            ROLE_BINDING,
+            name,
+            roleRef={"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": name},
+            subjects=[{"kind": "ServiceAccount", "name": name, "namespace": owner.namespace}],
+        ),
+    ]
 
 
 def name_taken(live: Manifest) -> RefusedError:

@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import aiohttp
 
-from streamcluster_operator.benchmark.reconcile import BenchmarkReconciler, is_over
+from streamcluster_operator.benchmark.reconcile import BenchmarkReconciler
+from streamcluster_operator.benchmark.standing import is_over
+from streamcluster_operator.benchmark.start import Starter
 from streamcluster_operator.cluster.reconcile import ClusterReconciler
 from streamcluster_operator.kinds import BENCHMARK, CLUSTER, Kind, Owner, is_terminating
 from streamcluster_operator.kube import Kube, RefusedError, UnreachableError
@@ -37,6 +39,7 @@ class Controller:
         self._kube = kube
         self._http = http
         self._options = options
+        self._starter = Starter(kube, options)
         self._reconcilers: dict[Key, ClusterReconciler | BenchmarkReconciler] = {}
 
     def is_stalled(self) -> bool:
@@ -80,6 +83,6 @@ class Controller:
             self._reconcilers[key] = (
                 ClusterReconciler(self._kube, self._http, defaults, owner)
                 if key.kind == CLUSTER
-                else BenchmarkReconciler(self._kube, defaults, owner)
+                else BenchmarkReconciler(self._kube, self._starter, defaults, owner)
             )
         return self._reconcilers[key]

@@ -7,6 +7,7 @@ from streamcluster_operator.resources.model import Manifest
 
 MANAGER = "streamcluster-operator"
 MANAGED_BY_LABEL = "app.kubernetes.io/managed-by"
+COMPONENT_LABEL = "app.kubernetes.io/component"
 
 
 class Kind(NamedTuple):
@@ -78,7 +79,7 @@ class Owner(NamedTuple):
     def labels(self) -> dict[str, str]:
         return {
             "app.kubernetes.io/name": "streamcluster",
-            "app.kubernetes.io/component": "broker" if self.kind == CLUSTER else "benchmark",
+            COMPONENT_LABEL: "broker" if self.kind == CLUSTER else "benchmark",
             MANAGED_BY_LABEL: MANAGER,
             **self.selector(),
         }

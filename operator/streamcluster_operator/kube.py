@@ -73,8 +73,17 @@ class Kube:
     async def last_warning(self, about: Manifest) -> str:
         """The newest warning Event of an object, or nothing."""
         metadata = about["metadata"]
-        query = {"fieldSelector": f"involvedObject.uid={metadata['uid']},type=Warning"}
-        events = (await self._call("GET", EVENT.path(metadata["namespace"]), query=query))["items"]
+        about_it = f"involvedObject.uid={metadata['uid']}"
+        return await self._last_warning(metadata["namespace"], about_it)
+
+    async def last_claim_warning(self, namespace: str, name: str) -> str:
+        """By name, since the operator may not read claims."""
+        about_it = f"involvedObject.kind=PersistentVolumeClaim,involvedObject.name={name}"
+        return await self._last_warning(namespace, about_it)
+
+    async def _last_warning(self, namespace: str, selector: str) -> str:
+        query = {"fieldSelector": f"{selector},type=Warning"}
+        events = (await self._call("GET", EVENT.path(namespace), query=query))["items"]
         events.sort(key=lambda event: event.get("lastTimestamp") or event.get("eventTime") or "")
         return str(events[-1].get("message", "")) if events else ""
 
@@ -91,6 +100,12 @@ class Kube:
         return await self._call(
             "PATCH", _path(manifest), manifest, query, "application/apply-patch+yaml"
         )
+
+    async def merge(self, manifest: Manifest, patch: Manifest) -> None:
+        """Changes a few fields of this very object, whatever has become of the others."""
+        body = patch | {"metadata": {"uid": manifest["metadata"]["uid"]}}
+        query = {"fieldManager": MANAGER}
+        await self._call("PATCH", _path(manifest), body, query, "application/merge-patch+json")
 
     async def set_status(self, resource: Manifest, status: Manifest) -> None:
         if resource.get("status") != status:

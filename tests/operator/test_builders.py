@@ -1,11 +1,15 @@
 import json
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
+from streamcluster_bench.spec import PresetName
 from streamcluster_bench.specfile import read_spec
 from streamcluster_broker.config.file import load_settings
+from streamcluster_operator.benchmark.companions import companions
 from streamcluster_operator.benchmark.job import job
+from streamcluster_operator.benchmark.workload import Workload, workload_of
 from streamcluster_operator.cluster import access
 from streamcluster_operator.cluster.names import Names
 from streamcluster_operator.cluster.services import services
@@ -18,6 +22,7 @@ from streamcluster_operator.resources.cluster import ClusterSpec
 from streamcluster_operator.resources.crds import MAX_CLUSTER_NAME
 
 OWNER = Owner(CLUSTER, "shop", "demo", "uid")
+QUICK = Owner(BENCHMARK, "shop", "quick", "uid")
 NAMED = Names("shop", "demo")
 DEFAULTS = Defaults("image:1", image_pull_secrets=("from-chart",))
 
@@ -27,9 +32,12 @@ def broker_pod(**spec: object) -> dict:
     return made["spec"]["template"]
 
 
-def benchmark_job(**spec: object) -> dict:
-    parsed = StreamBenchmarkSpec.model_validate({"cluster": "demo"} | spec)
-    return job(Owner(BENCHMARK, "shop", "quick", "uid"), parsed, DEFAULTS, held=False)["spec"]
+def workload(**spec: object) -> Workload:
+    return workload_of(StreamBenchmarkSpec.model_validate({"cluster": "demo"} | spec), "shop")
+
+
+def benchmark_job(storage_class: str | None = None, **spec: object) -> dict:
+    return job(QUICK, workload(**spec), DEFAULTS, "token", storage_class)["spec"]
 
 
 def benchmark_pod(**spec: object) -> dict:
@@ -124,3 +132,58 @@ def test_the_benchmark_reads_the_manifest_that_the_operator_writes(tmp_path: Pat
 def test_a_long_run_gets_a_longer_deadline() -> None:
     assert benchmark_job()["activeDeadlineSeconds"] < 3600
     assert benchmark_job(duration="2h", rounds=3)["activeDeadlineSeconds"] > 6 * 3600
+
+
+@pytest.mark.parametrize(
+    ("spec", "seconds"),
+    [
+        ({"rates": [1000, 2000, 3000, 4000], "duration": "1h"}, 4 * 3600),
+        ({"rate": "search", "searchTrial": "10m"}, 20 * 600),
+        ({"rate": 100, "records": 1_000_000}, 10_000),
+        ({"rate": "max", "records": 100_000_000}, 10_000),
+        ({"rate": 1000, "recordSize": 1000, "backlog": 10**10}, 2 * 10_000),
+    ],
+)
+def test_the_deadline_leaves_room_for_a_run_of_unknown_length(spec: dict, seconds: int) -> None:
+    assert benchmark_job(**spec)["activeDeadlineSeconds"] > seconds
+
+
+@pytest.mark.parametrize("preset", get_args(PresetName))
+def test_every_preset_becomes_a_job(preset: str) -> None:
+    workers = workload(preset=preset).plan.workers
+    assert benchmark_job(preset=preset).get("completions", 1) == workers
+
+
+def test_workers_find_their_leader_and_keep_apart() -> None:
+    spec = {"workers": 3, "producers": 3, "consumers": 3}
+    made = benchmark_job(**spec)
+    assert (made["completionMode"], made["parallelism"]) == ("Indexed", 3)
+    assert (made["backoffLimitPerIndex"], "backoffLimit" in made) == (0, False)
+    pod = made["template"]["spec"]
+    (service,) = (each for each in companions(QUICK, workload(**spec)) if each["kind"] == "Service")
+    assert pod["subdomain"] == service["metadata"]["name"]
+    assert f"quick-0.{pod['subdomain']}.shop.svc:9400" in pod["containers"][0]["args"]
+    terms = pod["affinity"]["podAntiAffinity"]["preferredDuringSchedulingIgnoredDuringExecution"]
+    avoided = [each["podAffinityTerm"]["labelSelector"]["matchLabels"] for each in terms]
+    assert avoided == [OWNER.selector(), QUICK.selector()]
+    assert terms[0]["weight"] > terms[1]["weight"]
+
+
+def test_a_run_may_touch_only_its_result_and_the_broker_of_its_fault() -> None:
+    def rights(**spec: object) -> list:
+        (role,) = (each for each in companions(QUICK, workload(**spec)) if each["kind"] == "Role")
+        return [(r["verbs"], r["resources"], r["resourceNames"]) for r in role["rules"]]
+
+    result = (["patch"], ["configmaps"], ["quick-result"])
+    assert rights() == [result]
+    assert rights(fault={"broker": 1, "at": "5s"}) == [result, (["delete"], ["pods"], ["demo-1"])]
+
+
+def test_a_disk_run_gets_a_volume_and_no_brokers() -> None:
+    pod = benchmark_pod(storage_class="nvme", preset="disk", storage={"size": "2Gi"})["spec"]
+    claim = pod["volumes"][-1]["ephemeral"]["volumeClaimTemplate"]["spec"]
+    assert (claim["storageClassName"], claim["resources"]["requests"]["storage"]) == ("nvme", "2Gi")
+    (container,) = pod["containers"]
+    options = dict(zip(container["args"][::2], container["args"][1::2], strict=True))
+    assert options["--folder"] == container["volumeMounts"][-1]["mountPath"]
+    assert "--bootstrap" not in options

@@ -25,8 +25,10 @@ rules:
     verbs: &maintain [get, list, watch, create, patch]
   - {apiGroups: [apps], resources: [statefulsets], verbs: *maintain}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: *maintain}
-  - {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: *maintain}
-  - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, create, patch, update, delete]}
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [roles, rolebindings]
+    verbs: &maintain-and-remove [get, list, watch, create, patch, delete]
+  - {apiGroups: [batch], resources: [jobs], verbs: *maintain-and-remove}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch, delete]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
   - {apiGroups: [""], resources: [events], verbs: [list]}

@@ -1,99 +1,138 @@
-"""The Job that runs a benchmark."""
+"""The Job that runs a benchmark. It is made suspended, and released when its turn comes."""
 
 import json
 
-from streamcluster_bench.errors import BenchmarkError
-from streamcluster_bench.plan import make_plan
-from streamcluster_bench.spec import BenchmarkSpec
-from streamcluster_operator.cluster.names import Names
+from streamcluster_operator.benchmark import names
+from streamcluster_operator.benchmark.turns import targets_of
+from streamcluster_operator.benchmark.workload import Workload, longest_seconds
 from streamcluster_operator.kinds import BENCHMARK, CLUSTER, JOB, OWNER_LABELS, Owner
 from streamcluster_operator.options import Defaults
 from streamcluster_operator.pods import on_other_node_than, pod_template
 from streamcluster_operator.resources import GROUP
-from streamcluster_operator.resources.benchmark import StreamBenchmarkSpec
+from streamcluster_operator.resources.benchmark import Scratch
 from streamcluster_operator.resources.model import Manifest, dump
-
-CONTAINER = "benchmark"
 
 _SPEC_ANNOTATION = f"{GROUP}/spec"
 _SPEC_MOUNT = "/etc/streamcluster"
-_WAIT_MINUTES = 10
-# For making topics, joining the group and cleaning up.
+_SPEC_FILE = "benchmark.json"
+_DATA_MOUNT = "/var/lib/streamcluster"
+_SHORTEST_WAIT_SECONDS = 600
 _SLACK_SECONDS = 600
 # A CPU limit would throttle the generator, and that would show as the brokers' latency.
 _RESOURCES = {"requests": {"cpu": "500m", "memory": "256Mi"}, "limits": {"memory": "2Gi"}}
 
 
-def job(owner: Owner, spec: StreamBenchmarkSpec, defaults: Defaults, *, held: bool) -> Manifest:
-    """Raises ValueError for a spec that cannot be run."""
-    bootstrap = spec.bootstrap_servers or ""
-    if spec.cluster:
-        bootstrap = Names(owner.namespace, spec.cluster).bootstrap_servers
-    workload = BenchmarkSpec(
-        **spec.model_dump(include=set(BenchmarkSpec.model_fields) - {"bootstrap_servers"}),
-        bootstrap_servers=bootstrap,
-    )
-    try:
-        plan = make_plan(workload)
-    except BenchmarkError as error:
-        raise ValueError(f"spec: {error}") from None
-    run_seconds = plan.warmup + plan.rounds * plan.duration + plan.drain_timeout
-    before_seconds = defaults.benchmark_start_seconds + 60 * _WAIT_MINUTES
+def job(
+    owner: Owner, workload: Workload, defaults: Defaults, token: str, storage_class: str | None
+) -> Manifest:
+    """`token` lets the run's workers know each other. Only a disk run has a `storage_class`."""
+    workers = workload.plan.workers
+    # A second try would hide the first one's failure.
+    tries: Manifest = {"backoffLimit": 0}
+    if workers > 1:
+        # By index, or one worker's failure would delete the leader, and what it has to say.
+        tries = {
+            "completionMode": "Indexed",
+            "completions": workers,
+            "parallelism": workers,
+            "backoffLimitPerIndex": 0,
+        }
     disrupted = {"type": "DisruptionTarget", "status": "True"}
+    before_seconds = defaults.benchmark_start_seconds + _wait_seconds(defaults)
     return owner.child(
         JOB,
         owner.name,
         spec={
-            "suspend": held,
-            # A second try would hide the first one's failure.
-            "backoffLimit": 0,
+            "suspend": True,
+            **tries,
             "podFailurePolicy": {"rules": [{"action": "FailJob", "onPodConditions": [disrupted]}]},
-            "activeDeadlineSeconds": round(before_seconds + 2 * run_seconds + _SLACK_SECONDS),
-            "template": _template(owner, spec, defaults, workload, plan.bootstrap),
+            "activeDeadlineSeconds": round(
+                before_seconds + longest_seconds(workload.plan) + _SLACK_SECONDS
+            ),
+            "template": _template(owner, workload, defaults, token, storage_class),
         },
     )
 
 
+def _wait_seconds(defaults: Defaults) -> int:
+    """The operator gives up on a late worker before the leader does, as it knows the cause."""
+    return max(_SHORTEST_WAIT_SECONDS, defaults.benchmark_start_seconds + 60)
+
+
+def _arguments(owner: Owner, workload: Workload, defaults: Defaults) -> list[str]:
+    options = {
+        "-f": f"{_SPEC_MOUNT}/{_SPEC_FILE}",
+        "--bootstrap": workload.plan.bootstrap,
+        "--folder": _DATA_MOUNT if workload.spec.is_disk else None,
+        "--leader": names.leader_address(owner) if workload.plan.workers > 1 else None,
+        "--fault-pod": workload.fault_pod,
+        "--wait": f"{_wait_seconds(defaults)}s",
+        "--summary": "/dev/termination-log",
+        "--result-config-map": names.result_map(owner),
+    }
+    return [word for option, value in options.items() if value for word in (option, value)]
+
+
 def _template(
-    owner: Owner,
-    spec: StreamBenchmarkSpec,
-    defaults: Defaults,
-    workload: BenchmarkSpec,
-    bootstrap: str,
+    owner: Owner, workload: Workload, defaults: Defaults, token: str, storage_class: str | None
 ) -> Manifest:
-    manifest = {"apiVersion": BENCHMARK.api_version, "kind": BENCHMARK.name, "spec": dump(workload)}
+    spec = workload.spec
     spec_file = {
-        "path": "benchmark.json",
+        "path": _SPEC_FILE,
         "fieldRef": {"fieldPath": f"metadata.annotations['{_SPEC_ANNOTATION}']"},
     }
-    anti_affinity = {}
-    if spec.cluster:
-        term = on_other_node_than({OWNER_LABELS[CLUSTER]: spec.cluster})
-        anti_affinity["preferredDuringSchedulingIgnoredDuringExecution"] = [
-            {"weight": 100, "podAffinityTerm": term}
-        ]
-    container = {
-        "name": CONTAINER,
+    volumes: list[Manifest] = [
+        {"name": "spec", "downwardAPI": {"items": [spec_file]}},
+        {"name": "tmp", "emptyDir": {}},
+    ]
+    mounts = [
+        {"name": "spec", "mountPath": _SPEC_MOUNT, "readOnly": True},
+        {"name": "tmp", "mountPath": "/tmp"},
+    ]
+    if storage_class:
+        volumes.append(_scratch_volume(storage_class, (spec.storage or Scratch()).size))
+        mounts.append({"name": names.VOLUME, "mountPath": _DATA_MOUNT})
+    container: Manifest = {
+        "name": names.CONTAINER,
         "command": ["streamcluster", "bench", "run"],
-        "args": [
-            *("-f", f"{_SPEC_MOUNT}/{spec_file['path']}"),
-            *("--bootstrap", bootstrap),
-            *("--wait", f"{_WAIT_MINUTES}m"),
-            *("--summary", "/dev/termination-log"),
-        ],
+        "args": _arguments(owner, workload, defaults),
         "resources": dump(spec.resources) if spec.resources else _RESOURCES,
-        "volumeMounts": [{"name": "spec", "mountPath": _SPEC_MOUNT, "readOnly": True}],
+        "volumeMounts": mounts,
+    }
+    pod = {"restartPolicy": "Never", "serviceAccountName": names.account(owner), "volumes": volumes}
+    # Sharing a node with a broker skews a run more than sharing one with another worker.
+    apart = [(100, {OWNER_LABELS[CLUSTER]: spec.cluster})] if spec.cluster else []
+    if workload.plan.workers > 1:
+        container["env"] = [{"name": "STREAMCLUSTER_RUN_TOKEN", "value": token}]
+        pod["subdomain"] = names.workers_service(owner)
+        apart.append((20, owner.selector()))
+    terms = [
+        {"weight": weight, "podAffinityTerm": on_other_node_than(labels)}
+        for weight, labels in apart
+    ]
+    manifest = {
+        "apiVersion": BENCHMARK.api_version,
+        "kind": BENCHMARK.name,
+        "spec": dump(workload.for_the_tool),
     }
     return pod_template(
         owner,
         spec,
         defaults,
         container=container,
-        annotations={_SPEC_ANNOTATION: json.dumps(manifest)},
-        anti_affinity=anti_affinity,
-        spec={
-            "restartPolicy": "Never",
-            "automountServiceAccountToken": False,
-            "volumes": [{"name": "spec", "downwardAPI": {"items": [spec_file]}}],
+        annotations={
+            _SPEC_ANNOTATION: json.dumps(manifest),
+            names.TARGETS_ANNOTATION: ",".join(sorted(targets_of(dump(spec), owner.namespace))),
         },
+        anti_affinity={"preferredDuringSchedulingIgnoredDuringExecution": terms} if terms else {},
+        spec=pod,
     )
+
+
+def _scratch_volume(storage_class: str, size: str) -> Manifest:
+    claim = {
+        "accessModes": ["ReadWriteOnce"],
+        "storageClassName": storage_class,
+        "resources": {"requests": {"storage": size}},
+    }
+    return {"name": names.VOLUME, "ephemeral": {"volumeClaimTemplate": {"spec": claim}}}

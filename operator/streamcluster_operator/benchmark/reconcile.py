@@ -2,122 +2,137 @@
 
 import logging
 from datetime import UTC, datetime
-from http import HTTPStatus
 
-from streamcluster_operator.benchmark.decide import (
-    Standing,
-    awaiting_cluster,
-    failed,
-    has_ended,
-    standing_of,
+from streamcluster_operator.benchmark import names
+from streamcluster_operator.benchmark.decide import held_up, standing_of, unbound_claim
+from streamcluster_operator.benchmark.outcome import with_stored_result
+from streamcluster_operator.benchmark.standing import Standing, failed, has_ended, is_over
+from streamcluster_operator.benchmark.start import Starter
+from streamcluster_operator.benchmark.turns import ticket_of
+from streamcluster_operator.kinds import (
+    CONFIG_MAP,
+    JOB,
+    POD,
+    ROLE,
+    ROLE_BINDING,
+    Kind,
+    Owner,
+    is_terminating,
+    owned_by,
 )
-from streamcluster_operator.benchmark.job import job as wanted_job
-from streamcluster_operator.children import name_taken
-from streamcluster_operator.kinds import CLUSTER, JOB, POD, Owner, is_terminating, owned_by
-from streamcluster_operator.kube import Kube, RefusedError
+from streamcluster_operator.kube import Kube
 from streamcluster_operator.options import Defaults
-from streamcluster_operator.pods import is_being_created
-from streamcluster_operator.resources.benchmark import BenchmarkStatus, StreamBenchmarkSpec
+from streamcluster_operator.pods import container_status, is_being_created
+from streamcluster_operator.resources.benchmark import ENDED, BenchmarkStatus
 from streamcluster_operator.resources.conditions import Finding, conditions_from, timestamp
-from streamcluster_operator.resources.model import Manifest, dump, parse
+from streamcluster_operator.resources.model import Manifest, dump
 
 log = logging.getLogger(__name__)
 
-_ENDED = ("Complete", "Failed")
-_POLL_SECONDS = {"Waiting": 2.0, "Starting": 5.0, "Running": 30.0}
-
-
-def is_over(benchmark: Manifest) -> bool:
-    return benchmark.get("status", {}).get("phase") in _ENDED
+_POLL_SECONDS = {"Queued": 3.0, "Waiting": 2.0, "Starting": 5.0, "Running": 15.0}
+_RELEASED = ("Starting", "Running")
 
 
 class BenchmarkReconciler:
     """Looks after one StreamBenchmark for as long as it exists."""
 
-    def __init__(self, kube: Kube, defaults: Defaults, owner: Owner) -> None:
+    def __init__(self, kube: Kube, starter: Starter, defaults: Defaults, owner: Owner) -> None:
         self.owner = owner
         self._kube = kube
+        self._starter = starter
         self._defaults = defaults
-        self._job: Manifest | None = None
 
     async def reconcile(self, resource: Manifest) -> float | None:
         """Returns the seconds until the next pass, if one is needed."""
-        found = await self._kube.get(JOB, self.owner.namespace, self.owner.name)
-        self._job = found if found and owned_by(found, self.owner.uid) else None
+        has_result = "result" in resource.get("status", {})
         if not is_over(resource):
             now = datetime.now(UTC)
-            standing = await self._advance(resource, None if self._job else found, now)
-            await self._report(resource, standing, now)
-            if standing.phase not in _ENDED:
+            standing = await self._advance(resource, now)
+            stored = None
+            if standing.phase in (*_RELEASED, *ENDED):
+                stored = await self._own(CONFIG_MAP, names.result_map(self.owner))
+            if standing.phase in ENDED:
+                standing = with_stored_result(standing, stored)
+            await self._report(resource, standing, stored is not None, now)
+            if standing.phase not in ENDED:
                 return _POLL_SECONDS[standing.phase]
             log.info("%s/%s: %s", self.owner.namespace, self.owner.name, standing.message)
-        if self._job and not has_ended(self._job):
-            # It was given up on, so it must not start later and load the cluster unseen.
-            await self._kube.delete(self._job)
+            has_result = standing.result is not None
+        await self._wind_up(has_result)
         return None
 
-    async def _advance(self, resource: Manifest, other: Manifest | None, now: datetime) -> Standing:
-        """`other` is a Job of the same name that is not this benchmark's."""
-        patience = self._defaults.benchmark_start_seconds
-        made = "jobName" in resource.get("status", {})
-        if made and (self._job is None or is_terminating(self._job)):
+    async def _advance(self, resource: Manifest, now: datetime) -> Standing:
+        status = resource.get("status", {})
+        found = await self._kube.get(JOB, self.owner.namespace, self.owner.name)
+        job = found if found and owned_by(found, self.owner.uid) else None
+        if "jobName" in status and (job is None or is_terminating(job)):
             return failed("JobDeleted", "the Job was deleted before the run ended")
-        if self._job and not self._job["spec"].get("suspend"):
-            return await self._follow(self._job, now)
-        if other and self.owner.may_adopt(other):
-            message = "the Job of an earlier benchmark of this name is still there"
-            return Standing("Waiting", "WaitingForEarlierJob", message)
-        if other:
-            return failed("JobRefused", str(name_taken(other)))
-
-        name = resource["spec"].get("cluster")
-        cluster = await self._kube.get(CLUSTER, self.owner.namespace, name) if name else None
-        waiting = awaiting_cluster(resource, cluster, now, patience)
-        if self._job is None:
-            if refusal := await self._create(resource, held=waiting is not None):
-                return refusal
-        elif not waiting:
-            released = self._job | {"spec": self._job["spec"] | {"suspend": False}}
-            self._job = await self._kube.replace(released)
-        return waiting or Standing("Starting", "PodNotStarted", "the pod has not started")
-
-    async def _create(self, resource: Manifest, *, held: bool) -> Standing | None:
-        try:
-            spec = parse(StreamBenchmarkSpec, resource["spec"], "spec")
-            # Unlike a plain create, apply refuses a misspelt field in `affinity`.
-            self._job = await self._kube.apply(
-                wanted_job(self.owner, spec, self._defaults, held=held)
-            )
-        except ValueError as error:
-            return failed("InvalidSpec", str(error))
-        except RefusedError as error:
-            if error.status in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.CONFLICT):
-                raise
-            return failed("JobRefused", str(error))
-        return None
+        if job and not job["spec"].get("suspend"):
+            return await self._follow(job, now)
+        if status.get("phase") in _RELEASED:
+            return failed("JobSuspended", "the Job was suspended before the run ended")
+        return await self._starter.advance(resource, found, now)
 
     async def _follow(self, job: Manifest, now: datetime) -> Standing:
-        pods = await self._kube.find(POD, self.owner.namespace, self.owner.selector())
-        pod = next((each for each in pods if owned_by(each, job["metadata"]["uid"])), None)
-        warning = ""
-        if pod is None or is_being_created(pod):
-            warning = await self._kube.last_warning(pod or job)
-        return standing_of(job, pod, warning, now, self._defaults.benchmark_start_seconds)
+        pods = await self._pods(job)
+        late, warning = held_up(job, pods), ""
+        if late and (claim := unbound_claim(late)):
+            warning = await self._kube.last_claim_warning(self.owner.namespace, claim)
+        elif late and (late is job or is_being_created(late)):
+            warning = await self._kube.last_warning(late)
+        return standing_of(job, pods, warning, now, self._defaults.benchmark_start_seconds)
 
-    async def _report(self, resource: Manifest, standing: Standing, now: datetime) -> None:
+    async def _wind_up(self, has_result: bool) -> None:
+        """Leaves no right, no pod that could load the cluster unseen, and no idle volume."""
+        for kind in (ROLE_BINDING, ROLE):
+            if right := await self._own(kind, names.account(self.owner)):
+                await self._kube.delete(right)
+        if (job := await self._own(JOB, self.owner.name)) is None:
+            return
+        pods = await self._pods(job)
+        finished = [pod for pod in pods if _has_finished(pod)]
+        if not has_ended(job) and not finished:
+            await self._kube.delete(job)
+        elif not has_ended(job) and not job["spec"].get("suspend"):
+            # That stops the other pods, and keeps the logs of those that have ended.
+            await self._kube.merge(job, {"spec": {"suspend": True}})
+        elif has_ended(job) and has_result:
+            for pod in finished:  # an ephemeral volume lasts as long as its pod
+                if any("ephemeral" in volume for volume in pod["spec"].get("volumes", ())):
+                    await self._kube.delete(pod)
+
+    async def _own(self, kind: Kind, name: str) -> Manifest | None:
+        found = await self._kube.get(kind, self.owner.namespace, name)
+        return found if found and owned_by(found, self.owner.uid) else None
+
+    async def _pods(self, job: Manifest) -> list[Manifest]:
+        pods = await self._kube.find(POD, self.owner.namespace, self.owner.selector())
+        return [each for each in pods if owned_by(each, job["metadata"]["uid"])]
+
+    async def _report(
+        self, resource: Manifest, standing: Standing, has_map: bool, now: datetime
+    ) -> None:
         previous = BenchmarkStatus.model_validate(resource.get("status", {}), extra="ignore")
         generation = resource["metadata"]["generation"]
         found = {
             name: Finding(standing.phase == name, standing.reason, standing.message)
-            for name in _ENDED
+            for name in ENDED
         }
+        has_job = previous.job_name or await self._own(JOB, self.owner.name)
         status = BenchmarkStatus(
             observed_generation=generation,
             phase=standing.phase,
             message=standing.message,
-            job_name=self.owner.name if self._job else previous.job_name,
-            completion_time=timestamp(now) if standing.phase in _ENDED else None,
+            job_name=self.owner.name if has_job else None,
+            result_config_map=names.result_map(self.owner) if has_map else None,
+            ticket=ticket_of(resource),
+            turn_time=None if standing.phase == "Queued" else previous.turn_time or timestamp(now),
+            completion_time=timestamp(now) if standing.phase in ENDED else None,
             result=standing.result,
             conditions=conditions_from(found, previous.conditions, generation, now),
         )
         await self._kube.set_status(resource, dump(status))
+
+
+def _has_finished(pod: Manifest) -> bool:
+    return "terminated" in container_status(pod, names.CONTAINER).get("state", {})

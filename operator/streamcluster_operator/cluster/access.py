@@ -1,7 +1,8 @@
 """The brokers' identity, and the two Secrets that outlive a StreamCluster with its volumes."""
 
+from streamcluster_operator.children import account_with
 from streamcluster_operator.cluster.names import KEY_FIELD, Names
-from streamcluster_operator.kinds import ROLE, ROLE_BINDING, SECRET, SERVICE_ACCOUNT, Owner
+from streamcluster_operator.kinds import SECRET, Owner
 from streamcluster_operator.resources.model import Manifest
 
 
@@ -23,19 +24,4 @@ def permissions(owner: Owner, named: Names) -> list[Manifest]:
         "resourceNames": [named.register],
         "verbs": ["get", "patch"],
     }
-    return [
-        owner.child(SERVICE_ACCOUNT, named.account),
-        owner.child(ROLE, named.account, rules=[only_the_register]),
-        owner.child(
-            ROLE_BINDING,
-            named.account,
-            roleRef={
-                "apiGroup": "rbac.authorization.k8s.io",
-                "kind": "Role",
-                "name": named.account,
-            },
-            subjects=[
-                {"kind": "ServiceAccount", "name": named.account, "namespace": named.namespace}
-            ],
-        ),
-    ]
+    return account_with(owner, named.account, [only_the_register])

@@ -15,6 +15,7 @@ from streamcluster_operator.resources.conditions import Conditions
 from streamcluster_operator.resources.model import (
     MEBIBYTE,
     NUMBER,
+    ClassName,
     Model,
     Size,
     parse,
@@ -52,9 +53,7 @@ class Storage(Model):
         )
     )
 
-    class_name: (
-        Annotated[str, Field(max_length=253, pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$")] | None
-    ) = None
+    class_name: ClassName | None = None
     """A StorageClass of local volumes that binds with WaitForFirstConsumer. Defaults to the class
     of the chart's localVolumes, or else to the Kubernetes cluster's default class."""
     size: Size = "10Gi"

@@ -11,8 +11,8 @@ from streamcluster_operator.resources.schema import defaulted, structural_schema
 
 # A pod's revision label holds its StatefulSet's name and an 11-character suffix, in 63.
 MAX_CLUSTER_NAME = 52
-# A Job's name becomes a label.
-MAX_BENCHMARK_NAME = 63
+# The workers' Service and their host names add to it, in 63.
+MAX_BENCHMARK_NAME = 52
 
 _HEADER = "# Generated from the operator's models by `make crds`. Do not edit.\n"
 

@@ -4,7 +4,7 @@ import re
 from decimal import Decimal
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, WithJsonSchema
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, WithJsonSchema
 from pydantic.alias_generators import to_camel
 
 Manifest = dict[str, Any]
@@ -52,6 +52,7 @@ Size = Annotated[
     BeforeValidator(_size),
     WithJsonSchema({"x-kubernetes-int-or-string": True, "pattern": _SIZE_PATTERN, "maxLength": 32}),
 ]
+ClassName = Annotated[str, Field(max_length=253, pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$")]
 NUMBER = BeforeValidator(_not_boolean)
 
 
