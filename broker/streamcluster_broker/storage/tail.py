@@ -89,6 +89,7 @@ class Tail:
         self._files = files
         self._pwrite = files.pwrite
         self._pread = files.pread
+        self._noted_epoch = -1
         # How many bytes may be appended before `_prepare_append` is asked again.
         self._room = 0
 
