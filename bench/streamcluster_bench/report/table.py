@@ -5,76 +5,70 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from streamcluster_bench.result import Latency, Result, Spread, Throughput, Verdict
+from streamcluster_bench.report import facts, grids
+from streamcluster_bench.report.grids import Cell, Grid
+from streamcluster_bench.report.words import plain
+from streamcluster_bench.result import Result
 
-_PERCENTILES = {"p50": "p50", "p90": "p90", "p99": "p99", "p99.9": "p999", "max": "max"}
+STYLES = {"": "", "good": "green", "bad": "red"}
+_PERCENTILES = ("p50", "p90", "p99", "p99.9", "max")
+_LOG_WIDTH = 200
+
+
+def text_console() -> Console:
+    """A console that reads no markup in what it prints. A log has no edge to fold figures at."""
+    console = Console(highlight=False, markup=False, emoji=False)
+    if not console.is_terminal:
+        console.width = max(console.width, _LOG_WIDTH)
+    return console
 
 
 def print_result(result: Result) -> None:
-    console = Console(highlight=False, markup=False, emoji=False)
-    console.print(f"\n{_workload(result)}", style="bold", soft_wrap=True)
-    table = Table("", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for heading in ["records/s", "MB/s", *(f"{name} ms" for name in _PERCENTILES)]:
-        table.add_column(heading, justify="right", overflow="fold")
-    table.add_row("Produce", *_cells(result.produce, result.produce.latency_ms))
-    table.add_row("End to end", *_cells(result.consume, result.end_to_end.latency_ms))
-    console.print(table)
-    for label, text in _facts(result):
-        console.print(f" {label:<10} {text}", soft_wrap=True)
-    colour = "green" if result.verdict is Verdict.SUSTAINED else "red"
-    verdict = Text.assemble("\nVerdict: ", (result.verdict, f"bold {colour}"), f". {result.reason}")
-    console.print(verdict, soft_wrap=True)
+    console = text_console()
+    heading = plain(f"{result.name}: {facts.workload(result)}")
+    console.print(f"\n{heading}", style="bold", soft_wrap=True)
+    for grid in grids.steps(result):
+        print_grid(console, grid)
+    if step := facts.shown_step(result):
+        console.print(f"\n At {facts.step_name(step)}", style="bold")
+    print_grid(console, grids.main(result, _PERCENTILES))
+    if checks := grids.thresholds(result):
+        print_grid(console, checks)
+
+    console.print()
+    for label, text in [*facts.fates(result), *facts.across_rounds(result), *facts.usage(result)]:
+        _print_fact(console, label, text, "")
+    for label, text in facts.findings(result):
+        _print_fact(console, label, text, "bold")
+    for label, text in facts.cautions(result):
+        _print_fact(console, label, text, "yellow")
+    for note in result.notes:
+        _print_fact(console, "Note", note, "")
+
+    verdict = grids.verdict_cell(result.verdict)
+    styled = (verdict.text, f"bold {STYLES[verdict.tone]}")
+    console.print(Text.assemble("\nVerdict: ", styled, ". ", plain(result.reason)), soft_wrap=True)
 
 
-def _workload(result: Result) -> str:
-    return (
-        "{preset}: {rate:,} records/s of {recordSize:,} B for {seconds:g} s; {count} partitions, "
-        "RF {replicationFactor}, acks={acks}, {driver}"
-    ).format(
-        **result.settings,
-        seconds=result.measured_seconds,
-        count=result.settings["topics"] * result.settings["partitions"],
-    )
+def _print_fact(console: Console, label: str, text: str, style: str) -> None:
+    console.print(Text(f" {label:<11} {plain(text)}", style), soft_wrap=True)
 
 
-def _cells(throughput: Throughput, latency: Latency | None) -> list[str]:
-    times = [_ms(getattr(latency, name)) if latency else "-" for name in _PERCENTILES.values()]
-    rates = [f"{throughput.records_per_second:,.0f}", f"{throughput.megabytes_per_second:,.1f}"]
-    return rates + times
-
-
-def _ms(value: float) -> str:
-    return f"{value:,.2f}" if value < 100 else f"{value:,.0f}"
-
-
-def _range(spread: Spread) -> str:
-    return f"{spread.median:,g} ({spread.min:,g} to {spread.max:,g})"
-
-
-def _facts(result: Result) -> list[tuple[str, str]]:
-    counts = result.records.model_dump(exclude={"sent"})
-    facts = [("Records", ", ".join(f"{count:,} {name}" for name, count in counts.items()))]
-    if len(result.rounds) > 1:
-        across = result.across_rounds
-        text = f"median {_range(across.produce_records_per_second)} records/s"
-        if across.end_to_end_p99_ms:
-            text += f", end-to-end p99 {_range(across.end_to_end_p99_ms)} ms"
-        facts.append(("Rounds", text))
-    if brokers := result.brokers:
-        text = f"{brokers.cpu_cores:.2f} cores in all"
-        if brokers.records_per_cpu_second is not None:
-            text += f", {brokers.records_per_cpu_second:,.0f} records per CPU-second"
-        text += f", peak {brokers.peak_memory_bytes / 2**20:,.0f} MiB in the largest"
-        facts.append(
-            ("Brokers", text + (f", {brokers.restarts} restarted" * bool(brokers.restarts)))
+def print_grid(console: Console, grid: Grid) -> None:
+    console.print()
+    if grid.title:
+        console.print(f" {plain(grid.title)}", style="bold", soft_wrap=True)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1))
+    for index, heading in enumerate(grid.headings):
+        right = grid.figures and (index > 0 or all(row[0].text[:1].isdigit() for row in grid.rows))
+        table.add_column(
+            Text(plain(heading)), justify="right" if right else "left", overflow="fold"
         )
-    else:
-        facts.append(("Brokers", "CPU and memory cannot be seen"))
-    text = f"{result.generator.cpu_cores:.2f} cores"
-    if network := result.network:
-        text += f"; {network.interface} carried {network.sent_gbps:.2f} Gbps out"
-        text += f" and {network.received_gbps:.2f} in"
-    facts.append(("Generator", text))
-    if result.errors:
-        facts.append(("Errors", ", ".join(f"{n:,} {name}" for name, n in result.errors.items())))
-    return facts + [("Note", note) for note in result.notes]
+    for row in grid.rows:
+        table.add_row(*map(_text, row))
+    console.print(table)
+
+
+def _text(cell: Cell) -> Text:
+    aside = f" ({plain(cell.aside)})" if cell.aside else ""
+    return Text.assemble((plain(cell.text), STYLES[cell.tone]), (aside, "dim"))
