@@ -1,5 +1,6 @@
 """Lays specs over one another: the defaults, a preset, files, flags."""
 
+from dataclasses import dataclass, field
 from typing import Any
 
 from streamcluster_bench.spec import ALTERNATIVES, BenchmarkSpec
@@ -9,6 +10,19 @@ Fields = dict[str, Any]
 
 _NESTED = ("topicConfig", "fault")
 _OURS = set(BenchmarkSpec.model_fields)
+
+
+@dataclass(frozen=True)
+class Layer:
+    """What one file says."""
+
+    fields: Fields
+    title: str | None = None
+    """The name that an OMB workload gives itself."""
+    bare: bool = False
+    """A spec without a manifest around it, such as a copied preset."""
+    sample_value: bytes | None = None
+    notes: list[str] = field(default_factory=list)
 
 
 def fields_of(spec: BenchmarkSpec) -> Fields:

@@ -160,7 +160,9 @@ def parse_addresses(text: str) -> list[Address]:
         match = _ADDRESS.fullmatch(part)
         port = int(match[2] or 9092) if match else 0
         if not match or not 0 < port < 65536:
-            raise BenchmarkError(f"{part!r} is not a bootstrap address; write host:port")
+            shown = part.rpartition("@")[2]  # what comes before may be a password
+            shown = part if shown == part else f"...@{shown}"
+            raise BenchmarkError(f"{shown!r} is not a bootstrap address; write host:port")
         addresses.append(Address(match[1].strip("[]"), port))
     return addresses
 

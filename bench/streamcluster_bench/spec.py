@@ -105,8 +105,8 @@ class BenchmarkSpec(Model):
     backlog: values.Volume | None = None
     """Consumers pause after the warm-up until this much is unread, like 10Gi. The drain is timed
     under the same load, and duration follows it."""
-    backlog_drain_ratio: Annotated[values.Share, Field(gt=0)] | None = None
-    """The share of the backlog, up to 1, that must be read for it to count as drained."""
+    backlog_drain_ratio: values.PositiveShare | None = None
+    """The share of the backlog, from 0.01 to 1, that must be read for it to count as drained."""
     echo: bool | None = None
     """A peer copies each record to a second topic, which the consumers read. With two workers,
     the second is the peer."""

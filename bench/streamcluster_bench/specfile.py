@@ -1,15 +1,14 @@
-"""Reads a spec from a StreamBenchmark manifest and from flags, and names what is wrong with it."""
+"""Reads a file given with -f: a StreamBenchmark manifest, a bare spec, or one of OMB's files."""
 
-import difflib
-from collections.abc import Collection, Hashable, Mapping
 from pathlib import Path
 from typing import Any
 
-import yaml
-from pydantic import ValidationError
-
+from streamcluster_bench import yamlfile
 from streamcluster_bench.errors import BenchmarkError
+from streamcluster_bench.layers import Fields, Layer
+from streamcluster_bench.omb import driver, workload
 from streamcluster_bench.spec import BenchmarkSpec
+from streamcluster_bench.validation import SPEC_FIELDS, refuse_unknown, validated
 
 KIND = "StreamBenchmark"
 API_VERSION = "streamcluster.io/v1alpha1"
@@ -31,79 +30,56 @@ KUBERNETES_FIELDS = frozenset(
 """Spec fields that say where and how the Job runs, and so mean nothing to the run itself."""
 
 _MANIFEST_FIELDS = {"apiVersion", "kind", "metadata", "spec", "status"}
-_SPEC_FIELDS = {field.alias or name for name, field in BenchmarkSpec.model_fields.items()}
 
 
-class _Loader(yaml.SafeLoader):
-    """Refuses a key that is given twice, where PyYAML would silently keep the last."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode):
-                if key.value in seen:
-                    problem = f"{key.value} is given twice"
-                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
-                seen.add(key.value)
-        return super().construct_mapping(node, deep)
-
-
-def read_spec(path: Path) -> BenchmarkSpec:
+def read_layer(path: Path) -> Layer:
     try:
-        return _spec_of(_manifest(path))
+        return _layer(yamlfile.documents(path), path)
     except BenchmarkError as error:
         raise BenchmarkError(f"{path}: {error}") from None
 
 
-def override(spec: BenchmarkSpec, flags: Mapping[str, str | None]) -> BenchmarkSpec:
-    """`spec` with the flags that were given, by their field's camelCase name."""
-    given = {name: value for name, value in flags.items() if value is not None}
-    return _validate(spec.model_dump(by_alias=True, exclude_none=True) | given, prefix="")
+def read_spec(path: Path) -> BenchmarkSpec:
+    return BenchmarkSpec.model_validate(read_layer(path).fields)
 
 
-def _manifest(path: Path) -> dict[str, Any]:
-    try:
-        documents = list(yaml.load_all(path.read_bytes(), _Loader))
-    except OSError as error:
-        raise BenchmarkError(str(error.strerror).lower()) from None
-    except yaml.MarkedYAMLError as error:
-        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        raise BenchmarkError(f"{line}{error.problem}") from None
-    except (yaml.YAMLError, ValueError) as error:
-        raise BenchmarkError(f"not YAML text: {str(error).splitlines()[0]}") from None
-    found = [each for each in documents if isinstance(each, dict) and each.get("kind") == KIND]
+def _layer(documents: list[object], path: Path) -> Layer:
+    mappings = [each for each in documents if isinstance(each, dict)]
+    if any(each.keys() & {"apiVersion", "kind", "spec"} for each in mappings):
+        return Layer(_manifest(mappings))
+    if not documents:
+        raise BenchmarkError("the file is empty")
+    if len(documents) > 1:
+        raise BenchmarkError(f"found {len(documents)} documents; give each its own file and -f")
+    if not mappings:
+        raise BenchmarkError("expected a mapping of fields, with lines like rate: 5000")
+
+    # By majority, so that a stray key is named as such, whichever kind of file it is in.
+    content = mappings[0]
+    as_spec = len(content.keys() & SPEC_FIELDS)
+    as_workload = len(content.keys() & workload.KEYS)
+    as_driver = len(content.keys() & driver.KEYS) + isinstance(content.get("topicConfig"), str)
+    if as_spec >= max(as_workload, as_driver):
+        return Layer(_spec(content, prefix=""), bare=True)
+    if as_workload >= as_driver:
+        return workload.translate(content, path)
+    return driver.translate(content)
+
+
+def _manifest(documents: list[dict[Any, Any]]) -> Fields:
+    found = [each for each in documents if each.get("kind") == KIND]
     if len(found) != 1:
         raise BenchmarkError(f"expected one document with kind: {KIND}, found {len(found)}")
-    return found[0]
-
-
-def _spec_of(manifest: dict[str, Any]) -> BenchmarkSpec:
-    _refuse_unknown(manifest, _MANIFEST_FIELDS, prefix="")
+    manifest = found[0]
+    refuse_unknown(manifest, _MANIFEST_FIELDS)
     if manifest.get("apiVersion", API_VERSION) != API_VERSION:
         raise BenchmarkError(f"apiVersion is {manifest['apiVersion']}, not {API_VERSION}")
     spec = {} if manifest.get("spec") is None else manifest["spec"]
     if not isinstance(spec, dict):
         raise BenchmarkError("spec must be a mapping of fields")
-    _refuse_unknown(spec, _SPEC_FIELDS | KUBERNETES_FIELDS, prefix="spec.")
-    ours = {key: value for key, value in spec.items() if key in _SPEC_FIELDS and value is not None}
-    return _validate(ours, prefix="spec.")
+    return _spec(spec, prefix="spec.")
 
 
-def _refuse_unknown(mapping: dict[Any, Any], known: Collection[str], prefix: str) -> None:
-    for key in mapping:
-        if key not in known:
-            near = difflib.get_close_matches(str(key), known, n=1)
-            hint = f"; did you mean {near[0]}?" if near else ""
-            raise BenchmarkError(f"unknown field {prefix}{key}{hint}")
-
-
-def _validate(fields: dict[str, Any], prefix: str) -> BenchmarkSpec:
-    try:
-        return BenchmarkSpec.model_validate(fields)
-    except ValidationError as error:
-        first = error.errors()[0]
-        if first["type"] == "value_error":
-            problem = str(first["ctx"]["error"])
-        else:
-            problem = f"{first['msg'].removeprefix('Input ')} (got {first['input']!r})"
-        raise BenchmarkError(f"{prefix}{'.'.join(map(str, first['loc']))}: {problem}") from None
+def _spec(spec: dict[Any, Any], prefix: str) -> Fields:
+    refuse_unknown(spec, SPEC_FIELDS | KUBERNETES_FIELDS, prefix)
+    return validated({key: value for key, value in spec.items() if key in SPEC_FIELDS}, prefix)

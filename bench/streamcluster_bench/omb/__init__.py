@@ -1,0 +1,1 @@
+"""Translates the OpenMessaging Benchmark's workload and driver files into spec fields."""

@@ -1,0 +1,63 @@
+"""From what was given on the command line to a plan. Later layers win: preset, files, flags."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from streamcluster_bench import yamlfile
+from streamcluster_bench.errors import BenchmarkError
+from streamcluster_bench.layers import Fields, Layer, overlay
+from streamcluster_bench.plan import Plan, make_plan
+from streamcluster_bench.spec import BenchmarkSpec
+from streamcluster_bench.specfile import read_layer
+from streamcluster_bench.validation import validated
+
+
+def requested_plan(
+    files: Sequence[Path] = (),
+    flags: Mapping[str, object] | None = None,
+    assignments: Sequence[str] = (),
+) -> Plan:
+    """`flags` are by their field's name, None if not given. `assignments` are FIELD=VALUE."""
+    layers = [read_layer(path) for path in files]
+    fields: Fields = {}
+    for layer in layers:
+        fields = overlay(fields, layer.fields)
+    fields = overlay(fields, validated(dict(flags or {})))
+    for assignment in assignments:
+        fields = _assigned(fields, assignment)
+
+    titles = [layer.title for layer in layers if layer.title]
+    if not titles and "preset" not in fields:
+        titles = [path.stem for path, layer in zip(files, layers, strict=True) if layer.bare][:1]
+    plan = make_plan(BenchmarkSpec.model_validate(fields), titles[-1] if titles else None)
+    notes = [note for layer in layers for note in layer.notes]
+    return _with_sample(replace(plan, notes=[*plan.notes, *dict.fromkeys(notes)]), layers)
+
+
+def _assigned(fields: Fields, assignment: str) -> Fields:
+    path, _, text = (part.strip() for part in assignment.partition("="))
+    name, _, inner = path.partition(".")
+    if not name or not text:
+        raise BenchmarkError(f"--set {assignment!r}: write FIELD=VALUE, like partitions=6")
+    try:
+        value = yamlfile.value(text)
+    except BenchmarkError as error:
+        raise BenchmarkError(f"--set {path}: {error}") from None
+    try:
+        layer = validated({name: {inner: value} if inner else value})
+    except BenchmarkError as error:
+        raise BenchmarkError(f"--set: {error}") from None
+    if name not in layer:  # null takes back what a file set
+        return {key: each for key, each in fields.items() if key != name}
+    return overlay(fields, layer)
+
+
+def _with_sample(plan: Plan, layers: list[Layer]) -> Plan:
+    samples = [layer.sample_value for layer in layers if layer.title]
+    if not samples or samples[-1] is None:
+        return plan
+    if len(samples[-1]) == plan.record_size and plan.payload == "bytes":
+        return replace(plan, sample_value=samples[-1])
+    note = "payloadFile is not used, since recordSize or payload was changed."
+    return replace(plan, notes=[*plan.notes, note])
