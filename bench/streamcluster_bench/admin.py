@@ -1,38 +1,36 @@
-"""A run's dealings with the cluster besides its load: reaching it, and its topics and group.
-
-Every attempt starts from the bootstrap addresses, so none depends on a broker that has since gone.
-"""
+"""A run's dealings with the cluster besides its load: reaching it, and its topics and groups."""
 
 import asyncio
-import os
-import socket
+import contextlib
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
-from aiokafka import errors
-from aiokafka.client import AIOKafkaClient
-from aiokafka.protocol.admin import (
-    CreateTopicsRequest,
-    DeleteGroupsRequest,
-    DeleteTopicsRequest,
-    DescribeConfigsRequest,
-)
-from aiokafka.protocol.metadata import MetadataRequest
-
+from streamcluster_bench.drivers.base import CLIENT_ID
 from streamcluster_bench.errors import BenchmarkError
 from streamcluster_bench.plan import Address, Plan
+from streamcluster_client import Cluster, KafkaError, Partition
+from streamcluster_client.errors import refusal
+from streamcluster_client.offsets import LATEST, list_offsets
+from streamcluster_wire.errors import ErrorCode
+from streamcluster_wire.messages import configs, topics
+from streamcluster_wire.messages.cluster import MetadataRequest, MetadataRequestTopic
+from streamcluster_wire.messages.groups import DeleteGroupsRequest
+from streamcluster_wire.messages.log_dirs import DescribeLogDirsRequest
 
 T = TypeVar("T")
 
-_ANSWER_SECONDS = 4.0
-_REQUEST_MS = 10_000
-_RETRY_SECONDS = 0.5
+METRICS_URL = "streamcluster.metrics.url"
+_REQUEST_SECONDS = 10
+_OPTIONAL_SECONDS = 3
+_RETRY_SECONDS = 0.2
 _CREATE_SECONDS = 60.0
+_PARTITIONS_PER_REQUEST = 1000
 _BROKER_RESOURCE = 4
-_GROUP_COORDINATOR = 0
+_NODE_IDS_PER_SHARD = 1000  # a shard's node id is its broker's ordinal + 1000 * shard
+_MAY_PASS = (ErrorCode.NOT_CONTROLLER, ErrorCode.NON_EMPTY_GROUP)
 
 
 class _NotYetError(Exception):
@@ -45,150 +43,160 @@ class Node:
     address: Address
     config: dict[str, str]
 
+    @property
+    def broker(self) -> int:
+        return self.id % _NODE_IDS_PER_SHARD if METRICS_URL in self.config else self.id
+
 
 class Admin:
-    def __init__(self, plan: Plan) -> None:
-        self._plan = plan
+    def __init__(self, bootstrap: str) -> None:
+        self._cluster = Cluster(bootstrap, CLIENT_ID, request_timeout=_REQUEST_SECONDS)
 
-    async def wait_for_cluster(self, seconds: float) -> None:
-        """Returns once the cluster answers, with enough brokers for the topics."""
+    async def close(self) -> None:
+        await self._cluster.close()
 
-        async def check() -> None:
-            async with self._connection() as client:
-                found, needed = len(client.cluster.brokers()), self._plan.replication_factor
-            if found < needed:
-                raise _NotYetError(f"replicationFactor is {needed}, but it has {found} broker(s)")
+    async def wait_for_nodes(self, brokers: int, seconds: float) -> list[Node]:
+        """Waits for the cluster to answer, and if there is time, to have so many brokers."""
+        deadline = time.monotonic() + seconds
+        while True:
+            nodes = await _retry(self._nodes, deadline - time.monotonic(), "cannot use the cluster")
+            if len({node.broker for node in nodes}) >= brokers or time.monotonic() > deadline:
+                return nodes
+            await asyncio.sleep(_RETRY_SECONDS)
 
-        await _retry(check, seconds, "cannot use the cluster")
+    async def nodes(self) -> list[Node]:
+        return await _retry(self._nodes, 0, "cannot list the brokers")
 
-    async def create_topics(self, names: list[str]) -> None:
-        """Returns once every broker knows a leader for each partition."""
-        plan = self._plan
-        config = list(plan.topic_config.items())
-        topics: list[object] = [
-            (name, plan.partitions, plan.replication_factor, [], config) for name in names
+    async def free_bytes(self, nodes: list[Node]) -> int | None:
+        """As if every broker had as little as the fullest. None if one does not say."""
+        brokers = {node.broker: node.id for node in nodes}
+        asked = (self._ask(DescribeLogDirsRequest(), node) for node in brokers.values())
+        usable = [
+            [folder.usable_bytes for folder in answer.results] if answer else []
+            for answer in await asyncio.gather(*asked)
         ]
+        if not all(sizes and min(sizes) >= 0 for sizes in usable):
+            return None
+        return int(min(map(sum, usable))) * len(brokers)
 
-        async def create() -> None:
-            request = CreateTopicsRequest(topics, _REQUEST_MS, False)
-            async with self._connection() as client:
-                response = await client.send(_controller(client), request)
-            # The names are this run's own, so one that exists is from an earlier attempt.
-            _check(response.topic_errors, harmless=errors.TopicAlreadyExistsError)
+    async def shape_of(self, topic: str) -> tuple[int, int]:
+        """Its partitions and replication factor."""
 
-        async def check_leaders() -> None:
-            request = MetadataRequest(names, allow_auto_topic_creation=False)
-            async with self._connection() as client:
-                for broker in client.cluster.brokers():
-                    for topic in (await client.send(broker.nodeId, request)).to_object()["topics"]:
-                        leaders = [each["leader"] for each in topic["partitions"]]
-                        if len(leaders) < plan.partitions or min(leaders) < 0:
-                            raise _NotYetError(f"a partition of {topic['topic']} has no leader")
+        async def describe() -> tuple[int, int]:
+            (found,) = (await self._cluster.refresh([topic])).topics
+            _check([(topic, found.error_code, None)])
+            return len(found.partitions), len(found.partitions[0].replica_nodes)
 
-        await _retry(create, _CREATE_SECONDS, "cannot create the topic")
-        await _retry(check_leaders, _CREATE_SECONDS, "the topic is not ready")
+        return await _retry(describe, 1, "cannot use the topic")
+
+    async def create_topics(self, names: list[str], plan: Plan) -> None:
+        """Returns once every broker knows a leader for each partition."""
+        config = [
+            topics.CreatableTopicConfig(name=name, value=value)
+            for name, value in plan.topic_config.items()
+        ]
+        for part in _in_parts(names, max(_PARTITIONS_PER_REQUEST // plan.partitions, 1)):
+            wanted = [
+                topics.CreatableTopic(
+                    name=name,
+                    num_partitions=plan.partitions,
+                    replication_factor=plan.replication_factor,
+                    configs=config,
+                )
+                for name in part
+            ]
+            request = topics.CreateTopicsRequest(topics=wanted, timeout_ms=_REQUEST_SECONDS * 1000)
+            await _retry(partial(self._create, request), _CREATE_SECONDS, "cannot create the topic")
+        check = partial(self._check_leaders, names, plan.partitions)
+        await _retry(check, _CREATE_SECONDS, "the topic is not ready")
 
     async def delete_topics(self, names: list[str], seconds: float) -> None:
         async def delete() -> None:
-            async with self._connection() as client:
-                request = DeleteTopicsRequest(names, _REQUEST_MS)
-                response = await client.send(_controller(client), request)
-            _check(response.topic_error_codes, harmless=errors.UnknownTopicOrPartitionError)
+            request = topics.DeleteTopicsRequest(
+                topics=[topics.DeleteTopicState(name=name) for name in names],
+                topic_names=names,
+                timeout_ms=_REQUEST_SECONDS * 1000,
+            )
+            answers = (await self._call_controller(request)).responses
+            outcomes = ((each.name, each.error_code, each.error_message) for each in answers)
+            _check(outcomes, harmless=ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
 
-        await _retry(delete, seconds, f"could not remove topic {', '.join(names)}")
+        await _retry(delete, seconds, "could not remove the run's topics")
 
-    async def delete_group(self, name: str, seconds: float) -> None:
+    async def delete_groups(self, names: list[str], seconds: float) -> None:
         async def delete() -> None:
-            async with self._connection() as client:
-                coordinator = await client.coordinator_lookup(_GROUP_COORDINATOR, name)
-                response = await client.send(coordinator, DeleteGroupsRequest([name]))
-            _check(response.results, harmless=errors.GroupIdNotFound)
+            by_node: dict[int, list[str]] = {}
+            for name in names:
+                by_node.setdefault(await self._cluster.coordinator(name), []).append(name)
+            for node, own in by_node.items():
+                answer = await self._cluster.call(DeleteGroupsRequest(groups_names=own), node)
+                outcomes = ((each.group_id, each.error_code, None) for each in answer.results)
+                _check(outcomes, harmless=ErrorCode.GROUP_ID_NOT_FOUND)
 
-        await _retry(delete, seconds, f"could not remove group {name}")
+        await _retry(delete, seconds, "could not remove the run's groups")
 
-    async def nodes(self, config_names: list[str]) -> list[Node]:
-        """The live brokers, each with those of the named settings that it shows."""
+    async def end_offsets(
+        self, names: list[str], partitions: int, seconds: float
+    ) -> dict[str, dict[int, int]]:
+        async def find() -> dict[Partition, int]:
+            await self._cluster.refresh(names)
+            wanted = [Partition(name, number) for name in names for number in range(partitions)]
+            return await list_offsets(self._cluster, wanted, LATEST)
 
-        async def describe(client: AIOKafkaClient, broker: Any) -> Node:
-            request = DescribeConfigsRequest([(_BROKER_RESOURCE, str(broker.nodeId), config_names)])
-            try:
-                *_, entries = (await client.send(broker.nodeId, request)).resources[0]
-            except errors.KafkaError:
-                entries = []
-            config = {name: value for name, value, *_ in entries if value}
-            return Node(broker.nodeId, Address(broker.host, broker.port), config)
+        ends = await _retry(find, seconds, "cannot find where the topic ends")
+        return {name: {n: ends[Partition(name, n)] for n in range(partitions)} for name in names}
 
-        async def describe_all() -> list[Node]:
-            async with self._connection() as client:
-                brokers = client.cluster.brokers()
-                return await asyncio.gather(*(describe(client, broker) for broker in brokers))
+    async def _nodes(self) -> list[Node]:
+        async def describe(node: int, address: Address) -> Node:
+            resource = configs.DescribeConfigsResource(
+                resource_type=_BROKER_RESOURCE,
+                resource_name=str(node),
+                configuration_keys=[METRICS_URL],
+            )
+            answer = await self._ask(configs.DescribeConfigsRequest(resources=[resource]), node)
+            entries = answer.results[0].configs if answer else []
+            return Node(node, address, {each.name: each.value for each in entries if each.value})
 
-        return await _retry(describe_all, 0, "cannot list the brokers")
+        brokers = (await self._cluster.refresh([])).brokers
+        return await asyncio.gather(
+            *(describe(each.node_id, Address(each.host, each.port)) for each in brokers)
+        )
 
-    @asynccontextmanager
-    async def _connection(self) -> AsyncIterator[AIOKafkaClient]:
-        client = _client(await _first_to_answer(self._plan.addresses))
-        try:
-            await client.bootstrap()
-            if not client.cluster.brokers():
-                raise _NotYetError("it has no live broker")
-            yield client
-        finally:
-            await client.close()
+    async def _ask(self, request: Any, node: int) -> Any:
+        """For what a run can do without, and may have no right to know."""
+        with contextlib.suppress(KafkaError, TimeoutError):
+            async with asyncio.timeout(_OPTIONAL_SECONDS):
+                return await self._cluster.call(request, node)
 
+    async def _call_controller(self, request: Any) -> Any:
+        view = await self._cluster.refresh([])
+        is_listed = any(each.node_id == view.controller_id for each in view.brokers)
+        return await self._cluster.call(request, view.controller_id if is_listed else None)
 
-def _client(address: Address) -> AIOKafkaClient:
-    return AIOKafkaClient(
-        bootstrap_servers=str(address),
-        client_id="streamcluster-bench",
-        request_timeout_ms=_REQUEST_MS,
-    )
+    async def _create(self, request: topics.CreateTopicsRequest) -> None:
+        answers = (await self._call_controller(request)).topics
+        # The names are this run's own, so one that exists is from an earlier attempt.
+        outcomes = ((each.name, each.error_code, each.error_message) for each in answers)
+        _check(outcomes, harmless=ErrorCode.TOPIC_ALREADY_EXISTS)
 
-
-def _controller(client: AIOKafkaClient) -> int:
-    controller = client.cluster.controller
-    return int(controller.nodeId if controller else client.get_random_node())
-
-
-async def _first_to_answer(addresses: list[Address]) -> Address:
-    probes = [asyncio.create_task(_probe(address)) for address in addresses]
-    try:
-        for probe in asyncio.as_completed(probes):
-            address, fault = await probe
-            if fault is None:
-                return address
-    finally:
-        for probe in probes:
-            probe.cancel()
-    raise _NotYetError("; ".join("{}: {}".format(*probe.result()) for probe in probes))
-
-
-async def _probe(address: Address) -> tuple[Address, str | None]:
-    """Why an address does not answer, if it does not. aiokafka keeps the cause to itself."""
-    client = _client(address)
-    try:
-        async with asyncio.timeout(_ANSWER_SECONDS):
-            _, writer = await asyncio.open_connection(address.host, address.port)
-            writer.close()
-            await client.bootstrap()
-    except TimeoutError:
-        return address, f"no answer in {_ANSWER_SECONDS:.0f} s"
-    except (socket.gaierror, UnicodeError):
-        return address, "no such host"
-    except OSError as error:
-        return address, os.strerror(error.errno).lower() if error.errno else "cannot connect"
-    except errors.KafkaError:
-        return address, "it accepts connections, but does not answer as a plaintext Kafka broker"
-    finally:
-        await client.close()
-    return address, None
+    async def _check_leaders(self, names: list[str], partitions: int) -> None:
+        asked = [MetadataRequestTopic(name=name) for name in names]
+        request = MetadataRequest(topics=asked, allow_auto_topic_creation=False)
+        for broker in (await self._cluster.refresh([])).brokers:
+            for topic in (await self._cluster.call(request, broker.node_id)).topics:
+                leaders = [each.leader_id for each in topic.partitions]
+                if len(leaders) < partitions or min(leaders) < 0:
+                    raise _NotYetError(f"a partition of {topic.name} has no leader")
 
 
-def _check(outcomes: Iterable[tuple[Any, ...]], harmless: type[Exception]) -> None:
-    for _, code, *message in outcomes:
-        error = errors.for_code(code)
-        if code and error is not harmless:
-            raise error(*filter(None, message))
+def _in_parts(names: list[str], size: int) -> Iterator[list[str]]:
+    return (names[start : start + size] for start in range(0, len(names), size))
+
+
+def _check(outcomes: Iterable[tuple[str, int, str | None]], harmless: int = 0) -> None:
+    for name, code, message in outcomes:
+        if code not in (ErrorCode.NONE, harmless):
+            raise refusal(code, name, message)
 
 
 async def _retry(attempt: Callable[[], Awaitable[T]], seconds: float, failure: str) -> T:
@@ -198,9 +206,8 @@ async def _retry(attempt: Callable[[], Awaitable[T]], seconds: float, failure: s
             return await attempt()
         except _NotYetError as error:
             cause, may_pass = str(error), True
-        except errors.KafkaError as error:
-            cause = ": ".join([type(error).__name__, *map(str, error.args)])
-            may_pass = error.retriable or isinstance(error, errors.NonEmptyGroup)
+        except KafkaError as error:
+            cause, may_pass = str(error), error.retriable or error.code in _MAY_PASS
         if not may_pass or time.monotonic() + _RETRY_SECONDS > deadline:
             raise BenchmarkError(f"{failure}: {cause}")
         await asyncio.sleep(_RETRY_SECONDS)

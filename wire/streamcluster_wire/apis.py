@@ -9,6 +9,7 @@ from streamcluster_wire.messages import (
     configs,
     fetch,
     groups,
+    log_dirs,
     offsets,
     produce,
     producers,
@@ -62,6 +63,7 @@ APIS = (
     _api(23, 2, 4, 4, offsets.OffsetForLeaderEpochRequest, offsets.OffsetForLeaderEpochResponse),
     _api(32, 1, 4, 4, configs.DescribeConfigsRequest, configs.DescribeConfigsResponse),
     _api(33, 0, 2, 2, configs.AlterConfigsRequest, configs.AlterConfigsResponse),
+    _api(35, 1, 4, 2, log_dirs.DescribeLogDirsRequest, log_dirs.DescribeLogDirsResponse),
     _api(37, 0, 3, 2, topics.CreatePartitionsRequest, topics.CreatePartitionsResponse),
     _api(42, 0, 3, 2, groups.DeleteGroupsRequest, groups.DeleteGroupsResponse),
     _api(

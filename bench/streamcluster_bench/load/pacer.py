@@ -1,100 +1,102 @@
-"""One producer's share of the load, sent on schedule.
+"""One producer's share of a load, sent on schedule. Values are made as late as can be."""
 
-Each partition has its own queue and one batch in flight, so a partition without a leader holds up
-no other until the producer's buffer is full. Queues hold sequence numbers; values are made late.
-"""
-
-import asyncio
-import math
-from collections.abc import Callable
+import time
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from streamcluster_bench.drivers.base import ClientError, Partition, Producer
+from streamcluster_bench.drivers.base import Producer
 from streamcluster_bench.load.payloads import Payloads
 from streamcluster_bench.load.routing import Router
+from streamcluster_bench.load.ticker import Ticker
 from streamcluster_bench.measure.meter import Meter
-from streamcluster_bench.measure.schedule import Integers
-from streamcluster_bench.plan import Plan
+from streamcluster_bench.measure.schedule import Integers, Schedule, share
 
-_BUFFER_BYTES = 32 << 20  # the Java producer's buffer.memory
+
+@dataclass(frozen=True)
+class Pace:
+    """What all the producers of a worker have in common during one load."""
+
+    tag: int
+    schedule: Schedule
+    began: float
+    producers: int
+    linger: float
+    room: int
+    """How many of a producer's records may await their answer."""
+    most_per_turn: int
+    """So that a producer that is behind does not keep the consumers from the event loop."""
+    payloads: Payloads
+    meter: Meter
+    ticker: Ticker
 
 
 class Pacer:
-    def __init__(
-        self,
-        index: int,
-        producer: Producer,
-        plan: Plan,
-        router: Router,
-        payloads: Payloads,
-        meter: Meter,
-        clock: Callable[[], float],
-    ) -> None:
+    def __init__(self, index: int, producer: Producer, router: Router, pace: Pace) -> None:
         self._index = index
         self._producer = producer
-        self._linger = plan.linger
         self._router = router
-        self._payloads = payloads
-        self._meter = meter
-        self._schedule = meter.schedule
-        self._clock = clock
-        self._queues: dict[Partition, list[Integers]] = {}
-        self._room = max(_BUFFER_BYTES // plan.record_size, 1)
-        self._has_room = asyncio.Event()
+        self._pace = pace
+        self._room = pace.room
+        self._fill = min(router.fill_records, pace.room // 2 or 1)
+        self._most = max(pace.most_per_turn // self._fill, 1) * self._fill
         self._next = 0
-        self._limit: float = math.inf
+        self._limit = 0
+        self._is_armed = False
 
     def stop_at(self, count: int) -> None:
-        """Sends no more than its share of the run's first `count` records."""
-        self._limit = self._schedule.share(count, self._index)
+        """Sends its share of the load's first `count` records, and no more."""
+        self._limit = share(count, self._index, self._pace.producers)
+        self._arm()
 
-    async def run(self) -> None:
-        """Returns when the limit is reached and every batch has its answer."""
-        async with asyncio.TaskGroup() as senders:
-            while self._next < self._limit:
-                await self._wait_for_turn()
-                for partition, sequences in self._router.route(self._take_due()):
-                    if partition not in self._queues:
-                        self._queues[partition] = []
-                        senders.create_task(self._empty_queue(partition))
-                    self._queues[partition].append(sequences)
+    @property
+    def has_sent_all(self) -> bool:
+        return self._next >= self._limit
 
-    async def _wait_for_turn(self) -> None:
-        while not self._room:
-            self._has_room.clear()
-            await self._has_room.wait()
-        due = self._schedule.due_time(self._index, self._next)
-        filled = self._schedule.due_time(self._index, self._next + self._router.batch_records - 1)
-        wait = min(due + self._linger, filled) - self._clock()
-        # The loop's timers count whole milliseconds, and rounding down would spin.
-        await asyncio.sleep(max(math.ceil(wait * 1000), 0) / 1000)
+    @property
+    def is_done(self) -> bool:
+        return self.has_sent_all and self._room == self._pace.room
 
-    def _take_due(self) -> Integers:
-        due = self._schedule.share(self._schedule.count_due(self._clock()), self._index)
-        sequences = np.arange(self._next, int(min(due, self._limit, self._next + self._room)))
-        if len(sequences):
-            self._next += len(sequences)
-            self._room -= len(sequences)
-            self._meter.ledger.send(self._schedule.numbers(self._index, sequences))
-        return sequences
+    def _arm(self) -> None:
+        # Waiting for room for a whole batch keeps batches large when the cluster is the limit.
+        if self._is_armed or self.has_sent_all or self._room < self._fill:
+            return
+        self._is_armed = True
+        pace, wake = self._pace, 0.0
+        if pace.schedule.rate is not None:
+            first = self._next * pace.producers + self._index
+            last = first + (self._fill - 1) * pace.producers
+            wake = min(pace.schedule.due_time(first) + pace.linger, pace.schedule.due_time(last))
+        pace.ticker.call_at(pace.began + wake, self._send_due)
 
-    async def _empty_queue(self, partition: Partition) -> None:
-        queue, most = self._queues[partition], self._router.batch_records
-        while queue:
-            waiting = queue[0] if len(queue) == 1 else np.concatenate(queue)
-            queue[:] = [waiting[most:]] if len(waiting) > most else []
-            await self._send(partition, waiting[:most])
-        del self._queues[partition]
+    def _send_due(self) -> None:
+        self._is_armed = False
+        pace, step = self._pace, self._pace.producers
+        now = time.monotonic() - pace.began
+        stop = min(self._limit, self._next + min(self._room - self._room % self._fill, self._most))
+        if pace.schedule.rate is not None:
+            stop = min(stop, share(pace.schedule.count_due(now), self._index, step))
+        if stop > self._next:
+            numbers = np.arange(self._next * step + self._index, stop * step, step)
+            self._room -= stop - self._next
+            self._next = stop
+            for partition, parcel, keys in self._router.route(numbers):
+                due = pace.schedule.due_ticks(parcel, now)
+                values = pace.payloads.make(pace.tag, parcel, due)
+                sent_at = time.monotonic() - pace.began
+                pace.meter.sent(parcel, due, sent_at)
+                done = partial(self._answered, parcel, due, sent_at)
+                self._producer.send(partition, keys, values, done)
+        self._arm()
 
-    async def _send(self, partition: Partition, sequences: Integers) -> None:
-        listed = sequences.tolist()
-        values = self._payloads.values(self._index, listed)
-        try:
-            await self._producer.send(partition, self._router.keys(listed), values)
-        except ClientError as error:
-            self._meter.errors[str(error)] += 1
+    def _answered(
+        self, numbers: Integers, due: Integers, sent_at: float, error: str | None
+    ) -> None:
+        pace = self._pace
+        if error is None:
+            pace.meter.acknowledged(numbers, due, sent_at, time.monotonic() - pace.began)
         else:
-            self._meter.acknowledged(self._schedule.numbers(self._index, sequences), self._clock())
-        self._room += len(sequences)
-        self._has_room.set()
+            pace.meter.failed(len(numbers), error)
+        self._room += len(numbers)
+        self._arm()

@@ -1,35 +1,57 @@
-"""Record values: a stamp that names the run, producer and sequence, then a body from a pool."""
+"""Record values: a stamp, then a body from a pool that was made beforehand."""
 
-import random
-import struct
+from typing import Protocol
 
 import numpy as np
 
-from streamcluster_bench.measure.schedule import Integers, Schedule
+from streamcluster_bench.load.stamps import read_stamps, write_stamps
+from streamcluster_bench.measure.schedule import Integers
+from streamcluster_bench.plan import Plan
 from streamcluster_bench.spec import STAMP_SIZE
+from streamcluster_client import Column
 
-_STAMP = struct.Struct("<IIq")
-_STAMPS = np.dtype([("run", "<u4"), ("producer", "<u4"), ("sequence", "<i8")])
 _POOL_BYTES = 8 << 20  # more than a codec's window, so that repeats do not help it
-_MOST_BODIES = 1 << 16
 
 
-class Payloads:
-    def __init__(self, run: int, record_size: int, random_share: float) -> None:
-        self._run = run
-        size = record_size - STAMP_SIZE
-        random_size = min(round(record_size * random_share), size)
-        count = min(_POOL_BYTES // record_size + 1, _MOST_BODIES)
-        source = random.Random(run)
-        self._bodies = [source.randbytes(random_size).ljust(size, b"\0") for _ in range(count)]
+class Payloads(Protocol):
+    def make(self, tag: int, numbers: Integers, due: Integers) -> Column:
+        """At most a batch's worth. The next call may overwrite them."""
 
-    def values(self, producer: int, sequences: list[int]) -> list[bytes]:
-        stamp, run, bodies, count = _STAMP.pack, self._run, self._bodies, len(self._bodies)
-        return [stamp(run, producer, each) + bodies[each % count] for each in sequences]
+    def read(self, tag: int, values: Column) -> tuple[Integers, Integers]:
+        """The numbers and due times; -1 for a record that this load did not make."""
 
-    def numbers(self, stamps: bytes, schedule: Schedule) -> Integers:
-        """The records that a run of stamps names; -1 for one that this run did not make."""
-        read = np.frombuffer(stamps, _STAMPS)
-        numbers = schedule.numbers(read["producer"].astype(np.int64), read["sequence"])
-        numbers[(read["run"] != self._run) | (read["producer"] >= schedule.producers)] = -1
-        return numbers
+
+class Pool:
+    """Stamps rows where they lie, so that a value is not copied before the client does so."""
+
+    def __init__(
+        self, size: int, most_at_once: int, random_share: float, sample: bytes | None = None
+    ) -> None:
+        self._size = size
+        count = max(_POOL_BYTES // size + 1, 2 * most_at_once)
+        rows = np.zeros((count, size), np.uint8)
+        if sample:
+            rows[:] = np.resize(np.frombuffer(sample, np.uint8), size)
+        else:
+            body = rows[:, STAMP_SIZE : STAMP_SIZE + round(size * random_share)]
+            body[:] = np.random.default_rng().integers(256, size=body.shape, dtype=np.uint8)
+        self._rows = rows
+        self._column = Column.of(rows)
+        self._next = 0
+
+    def make(self, tag: int, numbers: Integers, due: Integers) -> Column:
+        first = self._next if self._next + len(numbers) <= len(self._rows) else 0
+        self._next = first + len(numbers)
+        write_stamps(self._rows.data, first, self._size, tag, numbers, due)
+        return self._column[first : self._next]
+
+    def read(self, tag: int, values: Column) -> tuple[Integers, Integers]:
+        return read_stamps(values, self._size, tag)
+
+
+def payloads_for(plan: Plan, most_at_once: int) -> Payloads:
+    if plan.payload == "protobuf":
+        from streamcluster_bench.load.protobuf import ProtobufPayloads
+
+        return ProtobufPayloads(plan.record_size, plan.random_share)
+    return Pool(plan.record_size, most_at_once, plan.random_share, plan.sample_value)

@@ -2,38 +2,66 @@
 
 import zlib
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 
-from streamcluster_bench.drivers.base import Partition
 from streamcluster_bench.measure.schedule import Integers
 from streamcluster_bench.plan import Plan
+from streamcluster_client import Column
 
 _BATCH_HEADER_SIZE = 61
 _RECORD_FRAMING_SIZE = 12
 _KEY_SIZE = 8
 
 
+def batch_records(plan: Plan) -> int:
+    """How many records surely fit in a batch."""
+    size = plan.record_size + _RECORD_FRAMING_SIZE + (_KEY_SIZE if plan.keys else 0)
+    return max((plan.batch_size - _BATCH_HEADER_SIZE) // size, 1)
+
+
+@lru_cache(1)
+def _keys(count: int) -> tuple[Column, Integers]:
+    keys = [b"%0*d" % (_KEY_SIZE, key) for key in range(count)]
+    return Column.of(keys), np.array([zlib.crc32(key) for key in keys], np.int64)
+
+
 class Router:
-    """Keyed records go where their key hashes. Others go a batch to each partition in turn."""
+    """One producer's. Keyed records go where their key hashes. Others stay with a partition for a
+    batch's worth, as with the Java client."""
 
-    def __init__(self, plan: Plan, partitions: list[Partition]) -> None:
+    def __init__(self, plan: Plan, partitions: list[int], first_turn: int, producers: int) -> None:
         self._partitions = partitions
-        self._turn = 0
-        self._keys = [b"%0*d" % (_KEY_SIZE, key) for key in range(plan.keys)]
-        self._homes = np.array([zlib.crc32(key) % len(partitions) for key in self._keys])
-        record_size = plan.record_size + _RECORD_FRAMING_SIZE + (_KEY_SIZE if plan.keys else 0)
-        self.batch_records = max((plan.batch_size - _BATCH_HEADER_SIZE) // record_size, 1)
+        self._producers = producers
+        self._turn = first_turn % len(partitions)
+        self._keys, self._hashes = _keys(plan.keys) if plan.keys else (None, np.empty(0, np.int64))
+        self.batch_records = self._left = batch_records(plan)
+        self.fill_records = self.batch_records * (len(partitions) if plan.keys else 1)
+        """After about so many records a batch is full."""
 
-    def route(self, sequences: Integers) -> Iterator[tuple[Partition, Integers]]:
-        if self._keys:
-            homes = self._homes[sequences % len(self._keys)]
-            for home in np.unique(homes).tolist():
-                yield self._partitions[home], sequences[homes == home]
-        else:
-            for start in range(0, len(sequences), self.batch_records):
+    def route(self, numbers: Integers) -> Iterator[tuple[int, Integers, Column | None]]:
+        """Parcels of at most a batch each: partition, numbers and keys."""
+        return self._in_turn(numbers) if self._keys is None else self._by_key(numbers, self._keys)
+
+    def _in_turn(self, numbers: Integers) -> Iterator[tuple[int, Integers, None]]:
+        while len(numbers):
+            parcel, numbers = numbers[: self._left], numbers[self._left :]
+            yield self._partitions[self._turn], parcel, None
+            self._left -= len(parcel)
+            if not self._left:
+                self._left = self.batch_records
                 self._turn = (self._turn + 1) % len(self._partitions)
-                yield self._partitions[self._turn], sequences[start : start + self.batch_records]
 
-    def keys(self, sequences: list[int]) -> list[bytes] | None:
-        return [self._keys[each % len(self._keys)] for each in sequences] if self._keys else None
+    def _by_key(self, numbers: Integers, keys: Column) -> Iterator[tuple[int, Integers, Column]]:
+        chosen = numbers // self._producers % len(keys)
+        homes = self._hashes[chosen] % len(self._partitions)
+        order = homes.argsort(kind="stable")
+        numbers, keys, homes = numbers[order], keys.take(chosen[order]), homes[order]
+        start = 0
+        for stop in [*(np.flatnonzero(homes[1:] != homes[:-1]) + 1).tolist(), len(numbers)]:
+            partition = self._partitions[homes[start]]
+            for first in range(start, stop, self.batch_records):
+                last = min(first + self.batch_records, stop)
+                yield partition, numbers[first:last], keys[first:last]
+            start = stop

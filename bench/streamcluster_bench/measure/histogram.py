@@ -1,19 +1,23 @@
-"""An HdrHistogram of microseconds with three significant digits, filled an array at a time.
+"""An HdrHistogram of microseconds with three significant digits, holding only the used slots.
 
 The `hdrh` package records and reads one value at a time in Python, which would hold up the load.
-So the counts live in NumPy, in the standard layout, and `hdrh` only encodes them.
+So `recorder` counts in the standard layout, and `hdrh` only encodes the outcome.
 """
 
+from collections.abc import Iterable
+from typing import Self
+
+import msgspec
 import numpy as np
 from hdrh.histogram import HdrHistogram
 
-from streamcluster_bench.measure.schedule import Integers, Seconds
+from streamcluster_bench.measure.schedule import Integers
 from streamcluster_bench.result import Latency
 
-_EXACT_BITS = 11  # values below 2**11 have a slot each; every doubling above has 2**10 slots
-_SLOTS_PER_DOUBLING = 1 << (_EXACT_BITS - 1)
-_HIGHEST = (1 << 37) - 1  # 38 hours
-_SLOTS = (_HIGHEST.bit_length() - _EXACT_BITS + 2) * _SLOTS_PER_DOUBLING
+EXACT_BITS = 11  # values below 2**11 have a slot each; every doubling above has 2**10 slots
+HIGHEST = (1 << 37) - 1  # 38 hours
+_SLOTS_PER_DOUBLING = 1 << (EXACT_BITS - 1)
+SLOTS = (HIGHEST.bit_length() - EXACT_BITS + 2) * _SLOTS_PER_DOUBLING
 _PARTS_PER_10000 = {
     "p25": 2500,
     "p50": 5000,
@@ -31,38 +35,48 @@ def _highest_in(slot: int) -> int:
     return ((slot - shift * _SLOTS_PER_DOUBLING + 1) << shift) - 1
 
 
-class Histogram:
-    def __init__(self) -> None:
-        self._counts: Integers = np.zeros(_SLOTS, np.int64)
-        self._sum = 0
-        self._max = 0
+class Histogram(msgspec.Struct, frozen=True):
+    pairs: bytes = b""
+    """Ascending slots, then their counts, as little-endian 64-bit integers."""
+    count: int = 0
+    sum: float = 0
+    max: int = 0
 
-    def record(self, latencies: Seconds) -> None:
-        micros = np.clip(np.rint(latencies * 1e6), 0, _HIGHEST).astype(np.int64)
-        shifts = np.maximum(np.frexp(micros)[1] - _EXACT_BITS, 0)
-        np.add.at(self._counts, shifts * _SLOTS_PER_DOUBLING + (micros >> shifts), 1)
-        self._sum += int(micros.sum())
-        self._max = int(micros.max(initial=self._max))
+    @classmethod
+    def of(cls, counts: Integers, total: float, highest: int) -> Self:
+        """`counts` has every slot."""
+        slots = np.flatnonzero(counts)
+        used = counts[slots]
+        return cls(np.array([slots, used], "<i8").tobytes(), int(used.sum()), total, highest)
 
-    def merge(self, other: "Histogram") -> None:
-        self._counts += other._counts
-        self._sum += other._sum
-        self._max = max(self._max, other._max)
+    @classmethod
+    def merged(cls, parts: Iterable[Self]) -> Self:
+        filled = [part for part in parts if part.count]
+        if len(filled) < 2:
+            return filled[0] if filled else cls()
+        counts = np.zeros(SLOTS, np.int64)
+        for part in filled:
+            slots, used = part._arrays()
+            counts[slots] += used
+        return cls.of(counts, sum(part.sum for part in filled), max(part.max for part in filled))
 
     def latency(self) -> Latency | None:
-        running = np.cumsum(self._counts)
-        total = int(running[-1])
-        if total == 0:
+        if not self.count:
             return None
-        ranks = [-(-total * parts // 10_000) for parts in _PARTS_PER_10000.values()]
+        slots, counts = self._arrays()
+        ranks = [-(-self.count * parts // 10_000) for parts in _PARTS_PER_10000.values()]
+        found = slots[np.searchsorted(np.cumsum(counts), ranks)].tolist()
         percentiles = {
-            name: min(_highest_in(int(slot)), self._max) / 1000
-            for name, slot in zip(_PARTS_PER_10000, np.searchsorted(running, ranks), strict=True)
+            name: min(_highest_in(slot), self.max) / 1000
+            for name, slot in zip(_PARTS_PER_10000, found, strict=True)
         }
-        return Latency(mean=round(self._sum / total) / 1000, max=self._max / 1000, **percentiles)
+        return Latency(mean=round(self.sum / self.count) / 1000, max=self.max / 1000, **percentiles)
 
     def encode(self) -> str:
-        standard = HdrHistogram(1, _HIGHEST, 3)
-        for slot in np.flatnonzero(self._counts).tolist():
-            standard.record_value(_highest_in(slot), int(self._counts[slot]))
+        standard = HdrHistogram(1, HIGHEST, 3)
+        for slot, count in self._arrays().T.tolist():
+            standard.record_value(_highest_in(slot), count)
         return bytes(standard.encode()).decode()
+
+    def _arrays(self) -> Integers:
+        return np.frombuffer(self.pairs, "<i8").reshape(2, -1)

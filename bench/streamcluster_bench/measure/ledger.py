@@ -1,94 +1,122 @@
-"""The fate of every record: acknowledged, received, lost, duplicated or reordered."""
+# cython: language_level=3, binding=False, auto_pickle=False, cdivision=True
+"""The fate of every record: acknowledged, received, lost, duplicated or reordered.
 
-from collections.abc import Hashable
+Runs only compiled.
+"""
 
+from __future__ import annotations
+
+import cython
+import cython.cimports.streamcluster_bench.measure.words as arrays
 import numpy as np
+from cython.cimports.cpython.bytearray import PyByteArray_AS_STRING
 
 from streamcluster_bench.measure.schedule import Integers
-from streamcluster_bench.result import Records
 
-_ACKNOWLEDGED = 1
-_RECEIVED = 2
-_SETTLED = _ACKNOWLEDGED | _RECEIVED
+_ACKNOWLEDGED = cython.declare(cython.int, 1)
+_RECEIVED = cython.declare(cython.int, 2)
+_SMALLEST_WINDOW = 1 << 16
 
 
+@cython.final
+@cython.cclass
 class Ledger:
-    """Holds a byte for each record from the oldest unsettled one on, so a long run stays small."""
+    """One subscription's. It holds a byte for each record from the oldest unsettled one on, so a
+    long run stays small."""
 
-    def __init__(self, producers: int) -> None:
-        self._producers = producers
-        self._oldest = 0
-        self._states = np.zeros(1 << 16, np.uint8)
-        self._latest: dict[tuple[Hashable, int], int] = {}
-        self.next_offsets: dict[Hashable, int] = {}
-        self.issued = 0
-        """One more than the highest number that was sent."""
-        self.sent = self.acknowledged = self.received = 0
-        self._duplicated = self._reordered = self._redelivered = 0
+    sent = cython.declare(cython.longlong, visibility="readonly")
+    acknowledged = cython.declare(cython.longlong, visibility="readonly")
+    received = cython.declare(cython.longlong, visibility="readonly")
+    # Acknowledged, and not received so far.
+    missing = cython.declare(cython.longlong, visibility="readonly")
+    duplicated = cython.declare(cython.longlong, visibility="readonly")
+    reordered = cython.declare(cython.longlong, visibility="readonly")
+    redelivered = cython.declare(cython.longlong, visibility="readonly")
+    # Read, but never sent in this load.
+    foreign = cython.declare(cython.longlong, visibility="readonly")
+    _producers: cython.longlong
+    _oldest: cython.longlong
+    _issued: cython.longlong
+    _states: bytearray
+    _latest: dict[object, Integers]
+
+    def __init__(self, producers: cython.longlong) -> None:
+        """`producers` write to each partition, and a number's remainder tells them apart."""
+        self._producers = max(producers, 1)
+        self._states = bytearray(_SMALLEST_WINDOW)
+        self._latest = {}
 
     def send(self, numbers: Integers) -> None:
         """`numbers` ascend."""
-        self.sent += len(numbers)
-        self.issued = max(self.issued, int(numbers[-1]) + 1)
-        if self.issued > self._oldest + len(self._states):
-            self._make_room()
+        count: cython.Py_ssize_t = len(numbers)
+        if count:
+            self.sent += count
+            self._issued = max(self._issued, arrays.words(numbers, count, False)[count - 1] + 1)
+            if self._issued > self._oldest + len(self._states):
+                self._make_room()
 
     def acknowledge(self, numbers: Integers) -> None:
-        self.acknowledged += len(numbers)
-        self._states[numbers - self._oldest] |= _ACKNOWLEDGED
+        count: cython.Py_ssize_t = len(numbers)
+        listed: arrays.Words = arrays.words(numbers, count, False)
+        states: cython.p_char = PyByteArray_AS_STRING(self._states)
+        index: cython.Py_ssize_t
+        for index in range(count):
+            if not self._oldest <= listed[index] < self._issued:
+                raise ValueError(f"record {listed[index]} is not awaited")
+            place: cython.longlong = listed[index] - self._oldest
+            self.missing += states[place] == 0
+            states[place] |= _ACKNOWLEDGED
+        self.acknowledged += count
 
-    def receive(self, partition: Hashable, offsets: Integers, numbers: Integers) -> Integers:
-        """Takes one read of a partition, and returns the records that were not seen before."""
-        places = numbers - self._oldest
-        is_new = (places >= 0) & (self._states[np.maximum(places, 0)] & _RECEIVED == 0)
-        if (numbers[1:] <= numbers[:-1]).any():
-            is_first_copy = np.zeros(len(numbers), bool)
-            is_first_copy[np.unique(numbers, return_index=True)[1]] = True
-            is_new &= is_first_copy
-
-        next_offset = self.next_offsets.get(partition, 0)
-        self.next_offsets[partition] = max(next_offset, int(offsets[-1]) + 1)
-        if not is_new.all():
-            was_read = offsets[~is_new] < next_offset
-            self._redelivered += int(was_read.sum())
-            self._duplicated += int((~was_read).sum())
-
-        new: Integers = numbers[is_new]
-        self._states[new - self._oldest] |= _RECEIVED
-        self.received += len(new)
-        self._check_order(partition, new)
+    def receive(
+        self,
+        partition: object,
+        offsets: Integers,
+        unread_from: cython.longlong,
+        numbers: Integers,
+        due: Integers,
+    ) -> int:
+        """Takes one read. Moves the due times of the records that were not seen before to the
+        front of `due`, and returns how many they are."""
+        count: cython.Py_ssize_t = len(numbers)
+        listed: arrays.Words = arrays.words(numbers, count, False)
+        places: arrays.Words = arrays.words(offsets, count, False)
+        times: arrays.Words = arrays.words(due, count, True)
+        if partition not in self._latest:
+            self._latest[partition] = np.zeros(self._producers, np.int64)
+        latest: arrays.Words = arrays.words(self._latest[partition], self._producers, True)
+        states: cython.p_char = PyByteArray_AS_STRING(self._states)
+        new: cython.Py_ssize_t = 0
+        index: cython.Py_ssize_t
+        for index in range(count):
+            number: cython.longlong = listed[index]
+            place: cython.longlong = number - self._oldest
+            if not 0 <= number < self._issued:
+                self.foreign += 1
+            elif place < 0 or states[place] & _RECEIVED:
+                if places[index] < unread_from:
+                    self.redelivered += 1
+                else:
+                    self.duplicated += 1
+            else:
+                self.missing -= states[place] == _ACKNOWLEDGED
+                states[place] |= _RECEIVED
+                producer: cython.longlong = number % self._producers if self._producers > 1 else 0
+                self.reordered += number < latest[producer]
+                latest[producer] = max(latest[producer], number)
+                times[new] = times[index]
+                new += 1
+        self.received += new
         return new
 
-    @property
-    def missing(self) -> int:
-        """Acknowledged, and not received so far."""
-        return int(np.count_nonzero(self._states == _ACKNOWLEDGED))
-
-    def records(self) -> Records:
-        return Records(
-            sent=self.sent,
-            acknowledged=self.acknowledged,
-            failed=self.sent - self.acknowledged,
-            received=self.received,
-            lost=self.missing,
-            duplicated=self._duplicated,
-            reordered=self._reordered,
-            redelivered=self._redelivered,
-        )
-
-    def _check_order(self, partition: Hashable, numbers: Integers) -> None:
-        producers = numbers % self._producers
-        for producer in set(producers.tolist()):
-            own = numbers[producers == producer]
-            latest = np.maximum.accumulate(own)
-            np.maximum(latest, self._latest.get((partition, producer), 0), out=latest)
-            self._reordered += int(np.count_nonzero(own < latest))
-            self._latest[partition, producer] = int(latest[-1])
-
+    @cython.cfunc
     def _make_room(self) -> None:
-        is_open = self._states != _SETTLED
-        settled = int(is_open.argmax()) if is_open.any() else len(is_open)
-        kept = self._states[settled:]
+        states: cython.p_char = PyByteArray_AS_STRING(self._states)
+        size: cython.Py_ssize_t = len(self._states)
+        settled: cython.Py_ssize_t = 0
+        while settled < size and states[settled] == _ACKNOWLEDGED | _RECEIVED:
+            settled += 1
         self._oldest += settled
-        self._states = np.zeros(max(2 * (self.issued - self._oldest), 1 << 16), np.uint8)
-        self._states[: len(kept)] = kept
+        wider = bytearray(max(2 * (self._issued - self._oldest), size - settled, _SMALLEST_WINDOW))
+        wider[: size - settled] = memoryview(self._states)[settled:]
+        self._states = wider

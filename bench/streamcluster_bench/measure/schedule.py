@@ -1,6 +1,6 @@
 """When each record is due.
 
-The run's records are numbered from 0, and record `n` is due `n / rate` seconds after the load
+A load's records are numbered from 0, and record `n` is due `n / rate` seconds after the load
 begins, whatever has happened to the ones before it. Producers take the numbers in turn.
 """
 
@@ -11,39 +11,35 @@ import numpy as np
 from numpy.typing import NDArray
 
 Integers = NDArray[np.int64]
-Seconds = NDArray[np.float64]
+
+TICKS_PER_SECOND = 10_000_000
+"""The unit of the times that records carry."""
 
 
 @dataclass(frozen=True)
 class Schedule:
-    rate: int
-    producers: int
-    warmup: float
-    duration: float
-    rounds: int
-
-    @property
-    def measured(self) -> float:
-        return self.duration * self.rounds
-
-    @property
-    def end(self) -> float:
-        return self.warmup + self.measured
+    rate: float | None
+    """None is flat out: a record is due when the client has room for it."""
+    burst: int = 1
+    """So many records are due together, at the time of the first."""
 
     def count_due(self, now: float) -> int:
         """How many records were due before `now`."""
-        return math.ceil(now * self.rate)
+        assert self.rate is not None
+        return math.ceil(round(now * self.rate / self.burst, 6)) * self.burst
 
-    def share(self, count: int, producer: int) -> int:
-        """How many of the first `count` records are this producer's."""
-        return (count - producer + self.producers - 1) // self.producers
+    def due_time(self, number: int) -> float:
+        assert self.rate is not None
+        return (number - number % self.burst) / self.rate
 
-    def due_time(self, producer: int, sequence: int) -> float:
-        return (sequence * self.producers + producer) / self.rate
+    def due_ticks(self, numbers: Integers, now: float) -> Integers:
+        if self.rate is None:
+            return np.full(len(numbers), int(now * TICKS_PER_SECOND))
+        if self.burst > 1:
+            numbers = numbers - numbers % self.burst
+        return (numbers * (TICKS_PER_SECOND / self.rate)).astype(np.int64)
 
-    def numbers(self, producers: Integers | int, sequences: Integers) -> Integers:
-        return sequences * self.producers + producers
 
-    def round_at(self, times: Seconds) -> Integers:
-        """Negative in the warm-up, and `rounds` or more after the end."""
-        return np.floor((times - self.warmup) / self.duration).astype(np.int64)
+def share(count: int, index: int, takers: int) -> int:
+    """How many of `count` things go to one of those who take them in turn."""
+    return (count - index + takers - 1) // takers

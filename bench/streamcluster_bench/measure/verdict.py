@@ -24,15 +24,19 @@ def is_caught_up(seconds_behind: float, measured: float, linger: float) -> bool:
 
 @dataclass(frozen=True)
 class Evidence:
-    target: int
+    target: int | None
+    """None when flat out."""
     produce_rate: float
-    consume_rate: float
-    caught_up_in_overtime: bool
+    consume_rate: float | None
+    """Of one subscription. None if the consumers were not meant to keep pace."""
+    caught_up: bool
+    """Whether it was on schedule in the end, whatever the mean rate."""
     slowest_seconds: float
     records: Records
     is_idempotent: bool
     read_to_end: bool
     """Whether the consumers were seen to reach the end of every partition."""
+    backlog_stayed: bool = False
 
 
 def judge(run: Evidence) -> tuple[Verdict, str]:
@@ -42,28 +46,46 @@ def judge(run: Evidence) -> tuple[Verdict, str]:
         if not run.read_to_end:
             reason += ", though they may still exist: the log could not be read to its end"
         return Verdict.RECORDS_LOST, f"{reason}."
-
-    rates = (
-        f"{run.produce_rate:,.0f} records/s were acknowledged and {run.consume_rate:,.0f} "
-        f"received, of {run.target:,} asked for"
-    )
-    held = holds_rate(min(run.produce_rate, run.consume_rate), run.target)
-    if records.failed:
-        return Verdict.RATE_MISSED, f"{records.failed:,} sends failed; {rates}."
-    if not held and not run.caught_up_in_overtime:
-        return Verdict.RATE_MISSED, f"Only {rates}."
-    if run.slowest_seconds > LONGEST_STALL_SECONDS:
-        return Verdict.RATE_MISSED, (
-            f"The run fell {run.slowest_seconds:.0f} s behind; "
-            f"a stall may last {LONGEST_STALL_SECONDS:.0f} s."
-        )
+    if shortfall := _shortfall(run):
+        return Verdict.RATE_MISSED, shortfall
     if run.is_idempotent and (records.duplicated or records.reordered):
         return Verdict.THRESHOLD_MISSED, (
             f"{records.duplicated:,} records were duplicated and {records.reordered:,} reordered; "
             "idempotent producers allow none."
         )
-    if not held:
+    if run.target is None:
+        return Verdict.SUSTAINED, (
+            f"Flat out, {run.produce_rate:,.0f} records/s were acknowledged, and nothing was lost."
+        )
+    if not _held(run, run.target):
         return Verdict.SUSTAINED, (
             "The run was behind when measuring ended, caught up under full load, and lost nothing."
         )
     return Verdict.SUSTAINED, f"{run.target:,} records/s were held, and nothing was lost."
+
+
+def _held(run: Evidence, target: int) -> bool:
+    rates = (run.produce_rate, run.consume_rate)
+    return all(rate is None or holds_rate(rate, target) for rate in rates)
+
+
+def _shortfall(run: Evidence) -> str | None:
+    rates = f"{run.produce_rate:,.0f} records/s were acknowledged"
+    if run.consume_rate is not None:
+        rates += f" and {run.consume_rate:,.0f} received"
+    if run.target:
+        rates += f", of {run.target:,} asked for"
+    if run.records.failed:
+        return f"{run.records.failed:,} sends failed; {rates}."
+    if run.target is None:
+        return None if run.produce_rate else "No record was acknowledged while it was measured."
+    if not _held(run, run.target) and not run.caught_up:
+        return f"Only {rates}."
+    if run.backlog_stayed:
+        return f"The consumers could not drain the backlog; {rates}."
+    if run.slowest_seconds > LONGEST_STALL_SECONDS:
+        return (
+            f"The run fell {run.slowest_seconds:.0f} s behind; "
+            f"a stall may last {LONGEST_STALL_SECONDS:.0f} s."
+        )
+    return None

@@ -3,8 +3,10 @@
 import socket
 import time
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
+import msgspec
 import psutil
 
 from streamcluster_bench.plan import Address
@@ -12,75 +14,95 @@ from streamcluster_bench.probes import machine
 from streamcluster_bench.result import GeneratorUsage, Network
 
 _SATURATED = 0.9
+_AMOUNTS = ("seconds", "cpu", "loop_busy", "throttled", "sent_bytes", "received_bytes")
 
 
-@dataclass(frozen=True)
-class Counters:
+class Counters(msgspec.Struct, frozen=True):
+    """One worker's reading, or the difference between readings."""
+
+    host: str
+    interface: str | None
+    link_gbps: float | None
     seconds: float
     cpu: float
-    waiting_for_cpu: float
-    throttled: float | None
+    loop_busy: float
+    """How long the event loop's thread ran, or waited for a CPU."""
+    throttled: float
     sent_bytes: int
     received_bytes: int
 
     @classmethod
     def read(cls, interface: str | None) -> Self:
-        traffic = psutil.net_io_counters(pernic=True).get(interface or "")
+        traffic = psutil.net_io_counters(pernic=True).get(interface) if interface else None
         return cls(
-            seconds=time.perf_counter(),
+            host=socket.gethostname(),
+            interface=interface,
+            link_gbps=_link_gbps(interface),
+            seconds=time.monotonic(),
             cpu=time.process_time(),
-            waiting_for_cpu=machine.seconds_waiting_for_cpu(),
-            throttled=machine.seconds_throttled(),
+            loop_busy=time.thread_time() + machine.seconds_waiting_for_cpu(),
+            throttled=machine.seconds_throttled() or 0,
             sent_bytes=traffic.bytes_sent if traffic else 0,
             received_bytes=traffic.bytes_recv if traffic else 0,
         )
 
+    def plus(self, other: Self, sign: int = 1) -> Self:
+        sums = {name: getattr(self, name) + sign * getattr(other, name) for name in _AMOUNTS}
+        return msgspec.structs.replace(self, **sums)
+
+
+@cache
+def _link_gbps(interface: str | None) -> float | None:
+    link = psutil.net_if_stats().get(interface) if interface else None
+    return link.speed / 1000 if link and link.speed > 0 else None
+
 
 @dataclass(frozen=True)
 class Use:
-    """The difference between two readings."""
+    """What each worker used while it was measured."""
 
-    before: Counters
-    after: Counters
-    interface: str | None
+    workers: list[Counters]
+
+    def plus(self, other: "Use", sign: int = 1) -> "Use":
+        return Use([a.plus(b, sign) for a, b in zip(self.workers, other.workers, strict=True)])
 
     @property
-    def _seconds(self) -> float:
-        return self.after.seconds - self.before.seconds
+    def cpu_seconds(self) -> float:
+        return sum(each.cpu for each in self.workers)
+
+    @property
+    def throttled_seconds(self) -> float:
+        return round(max(each.throttled for each in self.workers), 3)
 
     def cpu(self) -> GeneratorUsage:
-        used = self.after.cpu - self.before.cpu
-        return GeneratorUsage(cpu_seconds=round(used, 3), cpu_cores=round(used / self._seconds, 3))
-
-    def throttled_seconds(self) -> float | None:
-        if self.before.throttled is None or self.after.throttled is None:
-            return None
-        return round(self.after.throttled - self.before.throttled, 3)
+        cores = sum(each.cpu / each.seconds for each in self.workers)
+        return GeneratorUsage(cpu_seconds=round(self.cpu_seconds, 3), cpu_cores=round(cores, 3))
 
     def network(self) -> Network | None:
-        if self.interface is None:
+        first = self.workers[0]
+        if first.interface is None:
             return None
-        scale = 8 / 1e9 / self._seconds
-        link = psutil.net_if_stats().get(self.interface)
+        # Workers on one machine all see the same counters.
+        hosts = {each.host: each for each in self.workers}.values()
         return Network(
-            sent_gbps=round((self.after.sent_bytes - self.before.sent_bytes) * scale, 4),
-            received_gbps=round(
-                (self.after.received_bytes - self.before.received_bytes) * scale, 4
-            ),
-            interface=self.interface,
-            link_gbps=link.speed / 1000 if link and link.speed > 0 else None,
+            sent_gbps=round(sum(_gbps(each.sent_bytes, each) for each in hosts), 4),
+            received_gbps=round(sum(_gbps(each.received_bytes, each) for each in hosts), 4),
+            interface=first.interface,
+            link_gbps=first.link_gbps,
         )
 
     def limit(self) -> str | None:
-        # The generator is one thread: it is the limit when it is always running or waiting to.
-        waited = self.after.waiting_for_cpu - self.before.waiting_for_cpu
-        if self.after.cpu - self.before.cpu + waited >= _SATURATED * self._seconds:
+        if any(each.loop_busy >= _SATURATED * each.seconds for each in self.workers):
             return "generator"
-        network = self.network()
-        if network is None or network.link_gbps is None:
-            return None
-        busiest = max(network.sent_gbps, network.received_gbps)
-        return "network" if busiest >= _SATURATED * network.link_gbps else None
+        for each in self.workers:
+            busiest = _gbps(max(each.sent_bytes, each.received_bytes), each)
+            if each.link_gbps and busiest >= _SATURATED * each.link_gbps:
+                return "network"
+        return None
+
+
+def _gbps(size: int, counters: Counters) -> float:
+    return size * 8 / 1e9 / counters.seconds
 
 
 def route_to(address: Address) -> tuple[str | None, bool]:

@@ -1,0 +1,29 @@
+"""All of a run's workers, as one."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Protocol
+
+from streamcluster_bench.crew.orders import Answer, Connect, Order, Share
+from streamcluster_bench.plan import Address, Plan
+
+
+class Member(Protocol):
+    async def obey(self, order: Order) -> Answer:
+        """Raises `BenchmarkError`."""
+
+
+class Crew:
+    def __init__(self, members: Sequence[Member]) -> None:
+        self._members = members
+
+    async def connect(self, plan: Plan, shares: list[Share], broker: Address | None) -> None:
+        await self._give([Connect(plan, share, broker) for share in shares])
+
+    async def tell(self, order: Order) -> list[Answer]:
+        """Every worker gets the order before any is waited for: that is their common start."""
+        return await self._give([order] * len(self._members))
+
+    async def _give(self, orders: Sequence[Order]) -> list[Answer]:
+        pairs = zip(self._members, orders, strict=True)
+        return await asyncio.gather(*(member.obey(order) for member, order in pairs))

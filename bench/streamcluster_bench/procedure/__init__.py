@@ -1,0 +1,1 @@
+"""How the leader takes its workers through a step, and a run through its steps."""
