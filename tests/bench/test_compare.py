@@ -2,11 +2,7 @@
 
 import json
 
-import pytest
-
-from tools.compare.errors import CompareError
 from tools.compare.keyed import shortfall
-from tools.compare.perf_test import parse_consumed, parse_produced
 from tools.compare.report import Report
 from tools.compare.rounds import Entry, is_level
 from tools.compare.sides import KAFKA, OURS
@@ -70,21 +66,3 @@ def test_a_keyed_round_must_hold_its_rate_and_read_everything():
     assert shortfall(good | {"seconds": 31}, 30) == "the rate was not held"
     assert shortfall(good | {"planned": 101}, 30) == "the rate was not held"
     assert shortfall(good | {"received": 98}, 30) == "2 records were never received"
-
-
-def test_the_perf_tools_summaries_are_read_and_their_progress_lines_are_not():
-    progress = "9 records sent, 1.8 records/sec (0.1 MB/sec), 1.0 ms avg latency, 3.0 ms max.\n"
-    summary = (
-        "1000 records sent, 500.5 records/sec (0.12 MB/sec), 4.50 ms avg latency, "
-        "90.00 ms max latency, 3 ms 50th, 20 ms 95th, 41 ms 99th, 88 ms 99.9th.\n"
-    )
-    count, rate, latencies = parse_produced(progress + summary)
-    assert (count, rate, list(latencies.values())) == (1000, 500.5, [3, 41])
-    with pytest.raises(CompareError, match="no summary"):
-        parse_produced(progress)
-    table = (
-        "start.time, end.time, data.consumed.in.MB, MB.sec, data.consumed.in.nMsg, nMsg.sec, "
-        "rebalance.time.ms, fetch.time.ms, fetch.MB.sec, fetch.nMsg.sec\n"
-        "10:00:00:000, 10:00:03:000, 0.2, 0.1, 1000, 333.3, 500, 2500, 0.1, 4\n"
-    )
-    assert parse_consumed(table) == (1000, 2.5)

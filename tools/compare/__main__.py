@@ -10,6 +10,7 @@ from pathlib import Path
 
 from confluent_kafka import KafkaException
 
+from streamcluster_bench.errors import BenchmarkError
 from streamcluster_bench.probes.machine import describe
 from tools import kafka
 from tools.compare import machine
@@ -125,7 +126,7 @@ def main() -> int:
 if __name__ == "__main__":
     try:
         sys.exit(main())
-    except (CompareError, kafka.KafkaError, KafkaException, OSError) as error:
+    except (BenchmarkError, CompareError, kafka.KafkaError, KafkaException, OSError) as error:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:
         sys.exit(130)

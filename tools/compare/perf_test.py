@@ -1,12 +1,11 @@
 """The perf-test workload, with Kafka's own tools: produce flat out, then consume."""
 
-import re
 import resource
 import subprocess
 import tempfile
 import time
 
-from tools.compare.errors import CompareError
+from streamcluster_bench.perf_tools.output import parse_consumed, parse_produced, parse_windows
 from tools.compare.sides import BROKERS, Side
 from tools.compare.topics import Topic, fresh_topic
 from tools.compare.window import POLL_SECONDS, Window
@@ -19,29 +18,6 @@ _STORED_SIZE = _RECORD_SIZE + 10
 _PRODUCER = ["acks=1", "batch.size=65536", "linger.ms=5"]
 _FIRST_GUESS_PER_SECOND = 100_000
 _MARGIN = 1.05
-_RATE = re.compile(r"([\d.]+) records/sec")
-_PRODUCED = re.compile(
-    r"^(\d+) records sent, ([\d.]+) records/sec.* (\d+) ms 50th.* (\d+) ms 99th", re.MULTILINE
-)
-
-
-def parse_produced(output: str) -> tuple[int, float, dict[str, float]]:
-    match = _PRODUCED.search(output)
-    if not match:
-        raise CompareError(f"kafka-producer-perf-test gave no summary:\n{output[-3000:]}")
-    queueing = {"p50 ms (queueing)": float(match[3]), "p99 ms (queueing)": float(match[4])}
-    return int(match[1]), float(match[2]), queueing
-
-
-def parse_consumed(output: str) -> tuple[int, float]:
-    """The records read, and the seconds that took once the group was joined."""
-    rows = [[cell.strip() for cell in line.split(",")] for line in output.splitlines()]
-    headings = next((row for row in rows if row[0] == "start.time"), [])
-    values = [row for row in rows if len(row) == len(headings) and row[-1][:1].isdigit()]
-    if not values:
-        raise CompareError(f"kafka-consumer-perf-test gave no summary:\n{output[-3000:]}")
-    summary = dict(zip(headings, values[-1], strict=True))
-    return int(summary["data.consumed.in.nMsg"]), int(summary["fetch.time.ms"]) / 1000
 
 
 class PerfTest:
@@ -75,10 +51,11 @@ class PerfTest:
             arguments = ["--num-records", str(count), "--record-size", str(_RECORD_SIZE)]
             arguments += ["--throughput", "-1", "--command-property", *_PRODUCER]
             output = self._tool("kafka-producer-perf-test", side, topic, arguments, window)
-            sent, mean_rate, of_pass = parse_produced(output)
+            (sent, mean_rate), latency = parse_produced(output)
             # The mean includes the tool's start, and would size a longer pass too small.
-            seen = map(float, _RATE.findall(output))
-            self._rates[side.name] = max(self._rates.get(side.name, 0), *seen)
+            seen = [each.per_second for each in parse_windows(output)]
+            self._rates[side.name] = max(self._rates.get(side.name, 0), mean_rate, *seen)
+            of_pass = {"p50 ms (queueing)": latency.p50, "p99 ms (queueing)": latency.p99}
             latencies = latencies or of_pass
             records += sent
             elapsed += sent / mean_rate
