@@ -6,7 +6,10 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from streamcluster_cli import bench_reports
+
 app = typer.Typer(no_args_is_help=True)
+app.add_typer(bench_reports.app)
 
 
 @app.callback()

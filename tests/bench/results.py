@@ -121,3 +121,32 @@ def result(rates=(5000,), p99s=(6.0,), **changes):
         "notes": [],
     }
     return Result(**values | changes)
+
+
+HOSTILE = [
+    "<script>alert(1)</script><img src=x onerror='a'>\"&amp;",
+    "a | b \\| [c](http://d.test) ![e](f) `g` **h** _i_ ~~j~~",
+    "[bold red]x[/] [/nothing] :smile: {{ 7 * 7 }} {0}",
+    "1. # x",
+    "\x1b[2J\x1b]0;title\x07\x9b1m\r\n# x\u202e\udc80",
+]
+
+
+def hostile_result(text):
+    """Has `text` wherever a user or a broker can put words."""
+    made = result(
+        verdict="threshold missed",
+        settings=SETTINGS | {"driver": text, "topic": text, "topicConfig": {text: text}},
+        thresholds=[{"metric": "", "max": 1, "passed": False}],
+    )
+    made.thresholds[0].metric = made.environment.cpu_model = text
+    return made.model_copy(
+        update={
+            "name": text,
+            "reason": text,
+            "started_at": text,
+            "notes": [text],
+            "scaled_down": [text],
+            "errors": {text: 1},
+        }
+    )

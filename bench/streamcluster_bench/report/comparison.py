@@ -158,7 +158,7 @@ def _doubts(runs: list[tuple[str, Result]], rows: list[Row]) -> Iterator[str]:
         yield f"{baseline_name}: the baseline itself has the verdict {baseline.verdict}"
     for index, (name, result) in enumerate(runs):
         for label, caution in facts.cautions(result):
-            yield f"{name}: {label.lower()}. {caution}"
+            yield f"{name} ({label.lower()}): {caution}"
         if throttled := result.environment.throttled_seconds:
             yield f"{name}: the generator was throttled for {figure(throttled)} s"
         gates = [row for row in rows if row.measure.gate and row.entries[0]]

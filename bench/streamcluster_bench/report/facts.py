@@ -13,7 +13,7 @@ def workload(result: Result) -> str:
     if size := settings.get("recordSize"):
         load += f", {size:,} B each" if isinstance(size, int) else f", {size} each"
     parts = []
-    if settings.get("driver") != "disk":
+    if not on_disk(result):
         topics, partitions = settings.get("topics") or 1, settings.get("partitions")
         if isinstance(topics, int) and isinstance(partitions, int) and not settings.get("topic"):
             parts.append(counted(topics * partitions, "partition"))
@@ -28,6 +28,11 @@ def workload(result: Result) -> str:
     if isinstance(workers := settings.get("workers"), int) and workers > 1:
         parts.append(f"{workers} workers")
     return "; ".join(filter(None, [load, ", ".join(parts)]))
+
+
+def on_disk(result: Result) -> bool:
+    """Whether the storage engine ran alone, without brokers."""
+    return result.settings.get("driver") == "disk"
 
 
 def _load(result: Result) -> str:
@@ -108,7 +113,8 @@ def usage(result: Result) -> list[Fact]:
         text += f", peak {brokers.peak_memory_bytes / 2**20:,.0f} MiB in the largest"
         if brokers.restarts:
             text += f", {counted(brokers.restarts, 'restart')}"
-    facts = [("Brokers", text), ("Generator", f"{result.generator.cpu_cores:.2f} cores")]
+    facts = [] if on_disk(result) else [("Brokers", text)]
+    facts.append(("Generator", f"{result.generator.cpu_cores:.2f} cores"))
     for label, side in ("Producing", result.produce), ("Consuming", result.consume):
         if text := _per_cpu_second(side):
             facts.append((label, text))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from streamcluster_bench.report.words import ABSENT, PERCENTILES, exact, figure, whole
+from streamcluster_bench.report.words import PERCENTILES, exact, figure, whole
 from streamcluster_bench.result import Latency, Result, Step, Throughput, Verdict
 
 _STEP_PERCENTILES = ("p25", "p50", "p90", "p99", "p99.9")
@@ -58,20 +58,11 @@ def main(result: Result, percentiles: Sequence[str]) -> Grid:
         rates = whole(side.records_per_second), figure(side.megabytes_per_second)
         return cells(label, *rates, *_times(latency, names))
 
-    rows = [row("Produce", result.produce, produce)]
-    if consumed(result):
-        rows.append(row("End to end" if end_to_end else "Consume", result.consume, end_to_end))
+    rows = [
+        row("Produce", result.produce, produce),
+        row("End to end" if end_to_end else "Consume", result.consume, end_to_end),
+    ]
     return Grid("", ["", "records/s", "MB/s", *(f"{name} ms" for name in names)], rows)
-
-
-def consumed(result: Result) -> bool:
-    """False for a run that has no consumers, as opposed to one whose consumers got nothing."""
-    settings = result.settings
-    readerless = settings.get("driver") == "disk" or 0 in (
-        settings.get("consumers"),
-        settings.get("subscriptions"),
-    )
-    return not readerless or result.consume.records_per_second > 0
 
 
 def step_latency(step: Step, among: Sequence[Step]) -> Latency | None:
@@ -89,9 +80,11 @@ def steps(result: Result) -> list[Grid]:
         return []
     names = _seen(_STEP_PERCENTILES, [step_latency(step, every) for step in every])
     by_shards = any(step.shards for step in every)
-    kind = "End-to-end" if end_to_end_timed(every) else "Produce"
+    live = end_to_end_timed(every)
+    kind = "End-to-end" if live else "Produce"
+    rates = ["records/s"] if live else ["produced/s", "consumed/s"]
     title = f"{kind} latency in ms" if names else "Steps"
-    headings = ["shards" if by_shards else "target/s", "records/s", *names, "verdict"]
+    headings = ["shards" if by_shards else "target/s", *rates, *names, "verdict"]
 
     def row(step: Step) -> list[Cell]:
         rate = step.target_records_per_second
@@ -99,9 +92,10 @@ def steps(result: Result) -> list[Grid]:
         asides = ["trial" if step.trial else "", step.limited_by and f"{step.limited_by}-bound"]
         times = _times(step_latency(step, every), names)
         verdict = verdict_cell(step.verdict, ", ".join(filter(None, asides)))
-        return [*cells(load, whole(step.produce.records_per_second), *times), verdict]
+        sides = [step.produce] if live else [step.produce, step.consume]
+        return [*cells(load, *(whole(each.records_per_second) for each in sides), *times), verdict]
 
-    endings = {False: ", without a flush", True: ", with a flush for each record"}
+    endings = {False: ", without a flush", True: ", with flush.messages=1"}
     flushed = any(step.flush for step in every)
     return [
         Grid(title + (ending if flushed else ""), headings, rows)
@@ -131,7 +125,7 @@ def rounds(result: Result) -> Grid | None:
         cells(
             str(number),
             whole(each.produce_records_per_second),
-            whole(each.consume_records_per_second) if consumed(result) else ABSENT,
+            whole(each.consume_records_per_second),
             *_times(each.produce_latency_ms, ["p50", "p99"]),
             *_times(each.end_to_end_latency_ms, ["p50", "p99"]),
         )

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from streamcluster_bench.report.facts import step_name
-from streamcluster_bench.report.grids import at, consumed
+from streamcluster_bench.report.grids import at
 from streamcluster_bench.result import Result, Round, Step, Verdict
 
 _MAIN_PERCENTILES = ("p50", "p99")
@@ -79,12 +79,11 @@ def _load(
         Measure("Produce rate", "records/s", gate, step),
         _reading(load.produce.records_per_second, produced),
     )
-    if consumed(run):
-        read = [each.consume_records_per_second for each in rounds]
-        yield (
-            Measure("Consume rate", "records/s", gate, step),
-            _reading(load.consume.records_per_second, read),
-        )
+    read = [each.consume_records_per_second for each in rounds]
+    yield (
+        Measure("Consume rate", "records/s", gate, step),
+        _reading(load.consume.records_per_second, read),
+    )
     # A backlog is what sets a run's latency, and a restart what sets its tail.
     gated = () if run.search or run.backlog else ("p50",) if run.fault else _MAIN_PERCENTILES
     sides = {

@@ -65,8 +65,7 @@ def omb_json(result: Result) -> str:
     }
     for family in _PUBLISH, _DELAY, _END_TO_END:
         document |= _arrays(family, [family.of(each) for each in series])
-        if whole := distribution(result, family.histogram):
-            document |= _aggregates(family, whole)
+        document |= _aggregates(family, distribution(result, family.histogram))
     return json.dumps(document, indent=2)
 
 
@@ -84,8 +83,10 @@ def _arrays(family: _Family, latencies: list[Latency | None]) -> dict[str, list[
     return arrays
 
 
-def _aggregates(family: _Family, whole: Distribution) -> dict[str, object]:
+def _aggregates(family: _Family, whole: Distribution | None) -> dict[str, object]:
     name = f"aggregated{family.name[0].upper()}{family.name[1:]}"
+    if whole is None:
+        return {f"{name}Quantiles": {}}
     figures: dict[str, object] = {f"{name}Avg": family.mean(whole.mean)}
     for suffix, (_, percent) in _SUFFIXES.items():
         figures[name + suffix] = family.unit(whole.at(percent))

@@ -104,7 +104,9 @@ class Display:
             failed = f"{interval.failed_records_per_second:,.0f} records/s"
             lines.append(self._row("Failed", failed, lambda each: each.failed_records_per_second))
             lines[-1].stylize("red")
-        self._live.update(Text("\n", no_wrap=True, overflow="crop").join(lines), refresh=True)
+        for line in lines:
+            line.truncate(self._live.console.width, overflow="crop")
+        self._live.update(Text("\n").join(lines), refresh=True)
 
     def warn(self, text: str) -> None:
         self._live.console.print(Text(f"warning: {plain(text)}", "yellow"))

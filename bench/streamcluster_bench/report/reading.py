@@ -42,12 +42,14 @@ def parse_result(data: bytes) -> Result:
     if "series" not in document and "settings" not in document:
         raise BenchmarkError("only a summary; give the full result, which `bench run --out` writes")
     try:
-        return Result.model_validate(document, extra="ignore")
+        result = Result.model_validate(document, extra="ignore")
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"]))
         cause = "is missing" if first["type"] == "missing" else f"is wrong: {first['msg']}"
         raise BenchmarkError(plain(f"not a whole result: {where} {cause}")) from None
+    _check_finite(result.model_dump(exclude={"settings"}))
+    return result
 
 
 def _unzipped(data: bytes) -> bytes:
@@ -63,18 +65,20 @@ def _document(data: bytes) -> object:
     if not data.strip():
         raise BenchmarkError("it is empty")
     try:
-        return json.loads(data, parse_float=_finite, parse_constant=_finite)
+        return json.loads(data)
     except json.JSONDecodeError as error:
         raise BenchmarkError(f"not JSON (line {error.lineno}, column {error.colno})") from None
     except (ValueError, RecursionError):
         raise BenchmarkError("not JSON") from None
 
 
-def _finite(text: str) -> float:
+def _check_finite(value: object) -> None:
     """NaN is neither above nor below a baseline, so it would pass every comparison."""
-    if not math.isfinite(number := float(text)):
-        raise BenchmarkError(f"{text[:20]} is not a figure")
-    return number
+    if isinstance(value, float) and not math.isfinite(value):
+        raise BenchmarkError(f"{json.dumps(value)} is not a figure")
+    if isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            _check_finite(each)
 
 
 def _what_else(document: object) -> str:
