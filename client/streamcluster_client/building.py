@@ -6,6 +6,7 @@ from __future__ import annotations
 from typing import Any
 
 import cython
+import cython.cimports.streamcluster_client.shortcuts as quick
 import cython.cimports.streamcluster_client.spans as sp
 import cython.cimports.streamcluster_wire.batch_format as fmt
 import numpy as np
@@ -20,7 +21,6 @@ from streamcluster_wire.encoding import SMALL_RECORDS
 # At most, around a key and a value: four 32-bit varints, a 64-bit one, and two single bytes.
 _MOST_FRAMING = cython.declare(cython.longlong, 32)
 _USUAL_FRAMING = cython.declare(cython.longlong, 10)
-_LARGEST_RECORD = cython.declare(cython.longlong, 1 << 30)
 
 
 @cython.final
@@ -55,11 +55,15 @@ class Rows:
             sp.hold_numbers(timestamps, cython.address(self.times))
             self.has_times = True
             self.require_as_many(self.times.count, "timestamps")
-        record = cython.declare(fmt.RecordSpan)
+        self.size = sp.measure(cython.address(self.values)) + self.count * _USUAL_FRAMING
+        if self.has_keys:
+            self.size += sp.measure(cython.address(self.keys))
+        earliest: cython.longlong = self.time
         row: cython.Py_ssize_t
-        for row in range(self.count):
-            self.read(row, cython.address(record))
-            self.size += max(record.key_size, 0) + max(record.value_size, 0) + _USUAL_FRAMING
+        for row in range(self.times.count):
+            earliest = min(earliest, sp.number(cython.address(self.times), row))
+        if earliest < 0:
+            raise ValueError(f"the timestamp {earliest} is before 1970")
 
     def __dealloc__(self) -> None:
         sp.release(cython.address(self.values))
@@ -72,27 +76,11 @@ class Rows:
         if count != self.count:
             raise ValueError(f"there are {self.count} values, but {count} {what}")
 
-    @cython.cfunc
-    @cython.inline
-    @cython.exceptval(-1, check=False)
-    def read(self, row: cython.Py_ssize_t, into: cython.pointer[fmt.RecordSpan]) -> cython.longlong:
-        """Finds the row's key and value, and returns its timestamp."""
-        into.value_size = sp.locate(cython.address(self.values), row, cython.address(into.value))
-        into.key_size = -1
-        if self.has_keys:
-            into.key_size = sp.locate(cython.address(self.keys), row, cython.address(into.key))
-        time: cython.longlong = self.time
-        if self.has_times:
-            time = sp.number(cython.address(self.times), row)
-        if time < 0 or into.key_size + into.value_size > _LARGEST_RECORD:
-            _refuse(row, time)
-        return time
-
     def deal(self, partitions: cython.int) -> list[tuple[int, int, int]]:
         """Each partition that keys choose, with its range of positions. Null keys choose -1."""
-        if partitions < 1 or self.order is not None:
-            raise ValueError("rows are dealt once, to at least one partition")
-        record = cython.declare(fmt.RecordSpan)
+        if partitions < 1 or self.order is not None or not self.has_keys:
+            raise ValueError("rows with keys are dealt once, to at least one partition")
+        key: fmt.Pointer = cython.NULL
         order = np.empty(self.count, np.int64)
         sp.hold_numbers(order, cython.address(self.ordered))
         self.order = order
@@ -103,9 +91,9 @@ class Rows:
         piles: cython.p_longlong = edges + partitions + 1
         row: cython.Py_ssize_t
         for row in range(self.count):
-            self.read(row, cython.address(record))
-            if record.key_size >= 0:
-                piles[row] = (_murmur2(record.key, record.key_size) & 0x7FFFFFFF) % partitions + 1
+            size: cython.longlong = sp.locate(cython.address(self.keys), row, cython.address(key))
+            if size >= 0:
+                piles[row] = (_murmur2(key, size) & 0x7FFFFFFF) % partitions + 1
             edges[piles[row]] += 1
         ranges = []
         end: cython.longlong = 0
@@ -158,34 +146,46 @@ class Builder:
         """Take rows until it is full, which closes it. Returns the first position not taken."""
         if self.is_sealed or rows is None or position < 0 or end > rows.count:
             raise ValueError("these rows cannot be added to this batch")
-        record = cython.declare(fmt.RecordSpan)
+        # Local copies, since any byte that is written might be a field for all the compiler knows.
+        values: sp.Spans = rows.values
+        has_keys: cython.bint = rows.has_keys
+        has_times: cython.bint = rows.has_times
         is_dealt: cython.bint = rows.order is not None
+        key: fmt.Pointer = cython.NULL
+        value: fmt.Pointer = cython.NULL
+        key_size: cython.longlong = -1
+        time: cython.longlong = rows.time
         while position < end:
             row: cython.Py_ssize_t = position
             if is_dealt:
                 row = sp.number(cython.address(rows.ordered), position)
-            time: cython.longlong = rows.read(row, cython.address(record))
-            if not self.count:
+            value_size: cython.longlong = sp.locate(
+                cython.address(values), row, cython.address(value)
+            )
+            if has_keys:
+                key_size = sp.locate(cython.address(rows.keys), row, cython.address(key))
+            if has_times:
+                time = sp.number(cython.address(rows.times), row)
+            count: cython.int = self.count
+            if not count:
                 self.base_time = time
+            delay: cython.longlong = time - self.base_time
             # The attributes and the count of headers take a byte each.
-            size: cython.longlong = 2 + fmt.varint_size(time - self.base_time)
-            size += fmt.varint_size(self.count)
-            size += fmt.varint_size(record.key_size) + max(record.key_size, 0)
-            size += fmt.varint_size(record.value_size) + max(record.value_size, 0)
-            needed: cython.longlong = self.size + fmt.varint_size(size) + size
-            if needed > self.limit and self.count:
+            size: cython.longlong = 2 + quick.varint_size(delay) + quick.varint_size(count)
+            size += quick.varint_size(key_size) + max(key_size, 0)
+            size += quick.varint_size(value_size) + max(value_size, 0)
+            needed: cython.longlong = self.size + quick.varint_size(size) + size
+            if needed > self.limit and count:
                 self.is_closed = True
                 break
             if needed > self.capacity:
                 self.grow(needed)
-            at: fmt.Pointer = fmt.write_varint(self.start + self.size, size)
+            at: fmt.Pointer = self.start + self.size
+            self.size, self.count, self.max_time = needed, count + 1, max(self.max_time, time)
+            at = quick.write_varint(at, size)
             at[0] = 0
-            at = fmt.write_varint(fmt.write_varint(at + 1, time - self.base_time), self.count)
-            at = _write_field(at, record.key, record.key_size)
-            _write_field(at, record.value, record.value_size)[0] = 0
-            self.size = needed
-            self.max_time = max(self.max_time, time)
-            self.count += 1
+            at = quick.write_varint(quick.write_varint(at + 1, delay), count)
+            _write_field(_write_field(at, key, key_size), value, value_size)[0] = 0
             position += 1
         return position
 
@@ -227,12 +227,6 @@ class Builder:
 
 
 @cython.cfunc
-def _refuse(row: cython.Py_ssize_t, time: cython.longlong) -> None:
-    fault = f"has the negative timestamp {time}" if time < 0 else "is larger than 1 GiB"
-    raise ValueError(f"row {row} {fault}")
-
-
-@cython.cfunc
 def _start_of(buffer: Any) -> fmt.Pointer:
     """Valid while the buffer lives: only for one that nobody else can resize."""
     held = cython.declare(fmt.Held)
@@ -245,7 +239,7 @@ def _start_of(buffer: Any) -> fmt.Pointer:
 @cython.inline
 @cython.exceptval(check=False)
 def _write_field(at: fmt.Pointer, data: fmt.Pointer, size: cython.longlong) -> fmt.Pointer:
-    at = fmt.write_varint(at, size)
+    at = quick.write_varint(at, size)
     if size <= 0:
         return at
     memcpy(at, data, size)

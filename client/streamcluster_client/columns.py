@@ -177,11 +177,9 @@ def _gather(column: Column) -> Any:
     spans = cython.declare(sp.Spans)
     at: fmt.Pointer = cython.NULL
     row: cython.Py_ssize_t
-    total: cython.longlong = 0
     try:
         sp.hold(column, cython.address(spans))
-        for row in range(spans.sizes.count):
-            total += max(sp.locate(cython.address(spans), row, cython.address(at)), 0)
+        total: cython.longlong = sp.measure(cython.address(spans))
         packed = _empty(total, np.uint8)
         target: fmt.Pointer = cython.cast(fmt.Pointer, _first_of(packed))
         for row in range(spans.sizes.count):

@@ -1,4 +1,7 @@
+# cython: language_level=3, binding=False, auto_pickle=False, annotation_typing=False
 """Batches on their way, and the sends that wait for them."""
+
+from __future__ import annotations
 
 import asyncio
 from typing import Any
@@ -12,8 +15,6 @@ from streamcluster_client.errors import KafkaError
 
 class Receipt:
     """Where the records of one send landed, in the order in which they were given."""
-
-    __slots__ = ("_count", "_order", "_runs")
 
     def __init__(self, count: int, order: Any) -> None:
         self._count = count
@@ -49,8 +50,6 @@ class Receipt:
 class Delivery:
     """One send. Its future is done when all its batches are, with the first error if any."""
 
-    __slots__ = ("error", "future", "receipt", "unsettled")
-
     def __init__(self, future: asyncio.Future[Receipt], receipt: Receipt) -> None:
         self.future = future
         self.receipt = receipt
@@ -59,8 +58,6 @@ class Delivery:
 
 
 class Batch:
-    __slots__ = ("builder", "deadline", "is_settled", "sequence", "shares")
-
     def __init__(self, builder: Builder, deadline: float) -> None:
         self.builder = builder
         self.deadline = deadline

@@ -1,3 +1,4 @@
+# cython: language_level=3, binding=False, auto_pickle=False, annotation_typing=False
 """One partition's batches in order, and their sequence numbers. It does no I/O.
 
 A batch keeps its sequence through every retry, so the broker knows a second copy. A batch that is
@@ -5,6 +6,8 @@ given up leaves a gap, and the broker refuses the next as out of order. That pro
 unwritten, so they start again at 0 under a higher epoch, which also fences any copy still on its
 way (KIP-360). Brokers keep epochs by partition, so no other lane has to know.
 """
+
+from __future__ import annotations
 
 from collections import deque
 
@@ -41,17 +44,15 @@ class Lane:
         # could overtake a refused first. Until one is acknowledged, they go one at a time.
         self._is_proven = not is_idempotent
 
-    @property
     def lacks_identity(self) -> bool:
         return self._is_idempotent and self.producer_id == NO_PRODUCER
 
-    @property
     def can_send(self) -> bool:
         if not self.waiting or self.is_resting or self.leader == NO_NODE:
             return False
         if self.flying:
             return self._is_proven and not self.returned and self.flying_to == self.leader
-        return not self.lacks_identity
+        return not self.lacks_identity()
 
     def identify(self, producer_id: int, epoch: int) -> None:
         self.producer_id, self._epoch = producer_id, epoch

@@ -1,9 +1,12 @@
+# cython: language_level=3, binding=False, auto_pickle=False, annotation_typing=False
 """Gathers the batches for one broker into requests, and reads the answers."""
+
+from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 from streamcluster_client.cluster import Cluster
 from streamcluster_client.connection import Connection
@@ -26,8 +29,7 @@ _LARGEST_REQUEST = 8 << 20
 Outcome = Callable[[Lane, Batch, int | KafkaError], None]
 
 
-@dataclass(frozen=True)
-class Sending:
+class Sending(NamedTuple):
     acks: int
     is_idempotent: bool
     linger: float
@@ -89,7 +91,7 @@ class Link:
         size = 0
         lanes = self._lanes
         for lane in list(lanes):
-            if lane.leader != self._node or not lane.can_send:
+            if lane.leader != self._node or not lane.can_send():
                 del lanes[lane]  # Whatever frees it offers it again.
             elif self._is_due or lane.waiting[0].builder.is_closed:
                 batch, records = lane.launch()

@@ -6,6 +6,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import cython
+import cython.cimports.streamcluster_client.shortcuts as quick
 import cython.cimports.streamcluster_wire.batch_format as fmt
 import numpy as np
 from cython.cimports.libc.string import memcpy
@@ -245,7 +246,7 @@ def _index_batch(
     previous: cython.longlong = -1
     row: cython.longlong = 0
     for _ in range(count):
-        if not fmt.next_record(cython.address(record), end):
+        if not quick.next_record(cython.address(record), end):
             return -1
         if not previous < record.offset_delta <= last_delta:
             return -1

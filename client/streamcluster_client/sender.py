@@ -1,4 +1,7 @@
+# cython: language_level=3, binding=False, auto_pickle=False, annotation_typing=False
 """Holds a producer's batches from the first record until they are acknowledged or given up."""
+
+from __future__ import annotations
 
 import asyncio
 import math
@@ -71,9 +74,9 @@ class Sender:
                     self._lanes[partition] = Lane(partition, self._settings.is_idempotent)
             self.topics[topic] = [self._lanes[partition] for partition in partitions]
         for lane in self._lanes.values():
-            could_send, old_leader = lane.can_send, lane.leader
+            could_send, old_leader = lane.can_send(), lane.leader
             lane.leader = metadata.leader(lane.partition)
-            if lane.lacks_identity and lane.spent_producer_id != self._identity[0]:
+            if lane.lacks_identity() and lane.spent_producer_id != self._identity[0]:
                 lane.identify(*self._identity)
             if lane.flying and lane.leader not in (lane.flying_to, NO_NODE):
                 connection = self._links[lane.flying_to].connection
@@ -162,7 +165,7 @@ class Sender:
                 await delivery.future
 
     def _landed(self, lane: Lane, batch: Batch, outcome: int | KafkaError) -> None:
-        could_send = lane.can_send
+        could_send = lane.can_send()
         if not isinstance(outcome, KafkaError):
             lane.acknowledged()
             self._settle(lane, batch, outcome, None)
@@ -201,7 +204,7 @@ class Sender:
                 self._settle(lane, batch, -1, self._timeout_of(lane))
             if lane.leader == NO_NODE:
                 self._cluster.want_refresh()
-            if lane.lacks_identity and self._renewal is None:
+            if lane.lacks_identity() and self._renewal is None:
                 self._renewal = self._loop.create_task(self._renew())
         self._sweeper = None
         if self.buffered:

@@ -5,6 +5,9 @@ from cpython.buffer cimport PyBUF_RECORDS_RO, PyBUF_SIMPLE, PyBuffer_Release, Py
 from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memcpy, memset
 
+cdef enum:
+    LARGEST_ROW = 512 << 20
+
 # A one-dimensional array of int64, at any stride.
 ctypedef struct Numbers:
     Py_buffer held
@@ -56,6 +59,8 @@ cdef inline void release(Spans* spans) noexcept:
 
 
 cdef inline int refuse(Py_ssize_t row, int64_t start, int64_t size, Py_ssize_t room) except -1:
+    if LARGEST_ROW < size <= room:
+        raise ValueError(f"row {row} has {size} bytes, and the limit is 512 MiB")
     raise ValueError(f"row {row} takes {size} bytes from {start}, but its column has {room}")
 
 
@@ -65,7 +70,19 @@ cdef inline int64_t locate(Spans* spans, Py_ssize_t row, uint8_t** data) except 
     cdef int64_t start = number(&spans.starts, row)
     if size == -1:
         return -1
-    if size < 0 or start < 0 or start > spans.data.len - size:
+    if size < 0 or start < 0 or start > spans.data.len - size or size > LARGEST_ROW:
         refuse(row, start, size, spans.data.len)
+        return -2
     data[0] = <uint8_t*>spans.data.buf + start
     return size
+
+
+# Checks every row, and returns the sum of their sizes.
+cdef inline int64_t measure(Spans* spans) except -1:
+    cdef Spans local = spans[0]
+    cdef uint8_t* data
+    cdef int64_t total = 0
+    cdef Py_ssize_t row
+    for row in range(local.sizes.count):
+        total += max(locate(&local, row, &data), 0)
+    return total
