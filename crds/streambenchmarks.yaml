@@ -188,11 +188,11 @@ spec:
                 description: Consumers pause after the warm-up until this much is unread, like 10Gi. The
                   drain is timed under the same load, and duration follows it.
               backlogDrainRatio:
-                gt: 0
                 maximum: 1
-                minimum: 0
+                minimum: 0.01
                 type: number
-                description: The share of the backlog, up to 1, that must be read for it to count as drained.
+                description: The share of the backlog, from 0.01 to 1, that must be read for it to count
+                  as drained.
               echo:
                 type: boolean
                 description: A peer copies each record to a second topic, which the consumers read. With
@@ -745,7 +745,8 @@ spec:
                         type: object
                       recordsPerBatch:
                         type: number
-                        description: The mean size of a batch.
+                        description: The mean size of what was handed to the client as one batch; it may
+                          join those that wait. Absent for a client that makes its own batches.
                     required:
                     - recordsPerSecond
                     - megabytesPerSecond

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import urllib3
+import yaml
 from kubernetes import client, config
 
 from streamcluster_bench.errors import BenchmarkError
@@ -62,6 +63,8 @@ class KubeApi:
             _, current = config.list_kube_config_contexts(file)  # type: ignore[no-untyped-call]
         except (config.ConfigException, OSError) as error:
             raise BenchmarkError(f"no Kubernetes credentials in {file}: {error}") from None
+        except yaml.YAMLError:  # its message would quote a line, which may hold a token
+            raise BenchmarkError(f"{file} is not valid YAML") from None
         return cls(configuration, namespace or current["context"].get("namespace", "default"))
 
     def path(self, plural: str, name: str = "", api_version: str = "v1") -> str:

@@ -6,10 +6,11 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from streamcluster_cli import bench_reports
+from streamcluster_cli import bench_reports, nightly
 
 app = typer.Typer(no_args_is_help=True)
 app.add_typer(bench_reports.app)
+app.command()(nightly.nightly)
 
 
 @app.callback()

@@ -99,9 +99,10 @@ class Starter:
             return _obstacle(owner, live) or live
         storage_class = None
         if workload.spec.is_disk:
-            storage_class = await self._storage_class(workload.spec, cluster)
-            if isinstance(storage_class, Standing):
-                return storage_class
+            chosen = await self._storage_class(workload.spec, cluster)
+            if isinstance(chosen, Standing):
+                return chosen
+            storage_class = chosen
         defaults, token = self._options.defaults, secrets.token_hex(16)
         # Unlike a plain create, apply refuses a misspelt field in `affinity`.
         return await self._kube.apply(wanted_job(owner, workload, defaults, token, storage_class))

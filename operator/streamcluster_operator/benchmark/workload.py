@@ -38,7 +38,8 @@ def workload_of(spec: StreamBenchmarkSpec, namespace: str) -> Workload:
         plan = make_plan(for_the_tool)
     except BenchmarkError as error:
         raise ValueError(f"spec: {error}") from None
-    return Workload(spec, for_the_tool, plan, plan.fault and named.broker(plan.fault.broker))
+    fault_pod = named.broker(plan.fault.broker) if plan.fault else None
+    return Workload(spec, for_the_tool, plan, fault_pod)
 
 
 def longest_seconds(plan: Plan) -> float:
@@ -48,7 +49,8 @@ def longest_seconds(plan: Plan) -> float:
         trial = plan.search_trial + plan.warmup + plan.drain_timeout + _SECONDS_AROUND_A_LOAD
         steps = _MOST_SEARCH_TRIALS * trial + _MOST_SEARCH_RUNS * _load_seconds(plan, slowest)
     else:
-        steps = sum(_load_seconds(plan, min(rate, slowest)) for rate in plan.rates or [slowest])
+        rates = [min(rate, slowest) for rate in plan.rates] or [slowest]
+        steps = sum(_load_seconds(plan, rate) for rate in rates)
     return min(2 * steps * max(len(plan.flushes), 1) * max(len(plan.shards), 1), _YEAR_SECONDS)
 
 
