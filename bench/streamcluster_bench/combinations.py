@@ -53,6 +53,7 @@ def _kafka_perf(chosen: Fields) -> _Rules:
         subject = "driver: kafka-perf"
         yield chosen.get("rate") == "search", f"{subject} needs a number or max as rate, not search"
         yield from _needs(chosen, subject, rates=None, fault=None, echo=False, backlog=0)
+        yield from _needs(chosen, subject, topic=None)  # its consumer needs a group of its own
         yield from _needs(chosen, subject, topics=1, workers=1, burst=1, payload="bytes")
         yield chosen["flush"] == "both", f"{subject} needs flush: never or always, not both"
 

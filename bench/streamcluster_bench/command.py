@@ -4,6 +4,7 @@ The engine and its drivers are imported only for a real run, so a refusal or a d
 """
 
 import asyncio
+import io
 import logging
 import os
 import signal
@@ -61,6 +62,8 @@ def run_command(options: Options) -> int:
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(name)s: %(message)s")
     if not options.verbose:  # the clients log every retry; what they give up on is in the result
         logging.disable(logging.CRITICAL)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a workload's name may not fit the locale
+        sys.stdout.reconfigure(errors="backslashreplace")
     outputs = Outputs() if options.dry_run else options.outputs
     try:
         return _run(options)

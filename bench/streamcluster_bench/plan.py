@@ -130,7 +130,9 @@ class Plan:
 def make_plan(spec: BenchmarkSpec, name: str | None = None) -> Plan:
     """A workload with a `name` of its own is not described as a departure from its preset."""
     settings = effective_settings(spec)
-    values = {field.name: settings.get(to_camel(field.name)) for field in fields(Plan)}
+    values: dict[str, Any] = {
+        field.name: settings.get(to_camel(field.name)) for field in fields(Plan)
+    }
     for field in fields(Plan):
         if field.type is float and not isinstance(values[field.name], float):
             values[field.name] = durations.seconds(values[field.name] or "0s")

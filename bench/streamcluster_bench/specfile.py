@@ -68,7 +68,10 @@ def _layer(documents: list[object], path: Path) -> Layer:
 
 def _manifest(documents: list[dict[Any, Any]]) -> Fields:
     found = [each for each in documents if each.get("kind") == KIND]
-    if len(found) != 1:
+    if not found:
+        kinds = ", ".join(str(each.get("kind") or "no kind") for each in documents)
+        raise BenchmarkError(f"expected a document with kind: {KIND}, but found {kinds}")
+    if len(found) > 1:
         raise BenchmarkError(f"expected one document with kind: {KIND}, found {len(found)}")
     manifest = found[0]
     refuse_unknown(manifest, _MANIFEST_FIELDS)

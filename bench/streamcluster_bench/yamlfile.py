@@ -1,5 +1,6 @@
 """Reads the YAML that users write, and says in one line what is wrong with it."""
 
+import re
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +11,7 @@ import yaml
 from streamcluster_bench.errors import BenchmarkError
 
 _LARGEST_FILE = 4 << 20
+_MISPLACED_NO_BREAK_SPACE = re.compile(r" *(-|[^#:]*:)?\xa0")
 
 
 class _Loader(yaml.SafeLoader):
@@ -28,7 +30,7 @@ class _Loader(yaml.SafeLoader):
 
 # Numbers stay text until their field reads them, since YAML 1.1 takes 0100 for 64 and 1:30 for 90.
 for _kind in ("int", "float", "timestamp"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", _Loader.construct_yaml_str)
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", _Loader.construct_scalar)
 
 
 def documents(path: Path) -> list[object]:
@@ -55,7 +57,19 @@ def _explained() -> Iterator[None]:
     try:
         yield
     except yaml.MarkedYAMLError as error:
-        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        raise BenchmarkError(f"{line}{error.problem}") from None
+        raise BenchmarkError(_cause(error)) from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise BenchmarkError(f"not YAML text: {str(error).splitlines()[0]}") from None
+
+
+def _cause(error: yaml.MarkedYAMLError) -> str:
+    mark, problem = error.problem_mark, str(error.problem)
+    if not mark:
+        return problem
+    # The parser stumbles only on a later line, and the character cannot be seen.
+    for number, line in enumerate((mark.buffer or "").splitlines()[: mark.line + 1], 1):
+        if _MISPLACED_NO_BREAK_SPACE.match(line):
+            return f"line {number}: has a no-break space; replace it with a plain one"
+    if r"'\t'" in problem:
+        problem = "has a tab; YAML needs spaces"
+    return f"line {mark.line + 1}: {problem}"

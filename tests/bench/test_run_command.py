@@ -90,6 +90,12 @@ def test_a_refusal_is_one_line_and_reaches_the_summary(bench, tmp_path, argument
     assert message in error
 
 
+def test_a_name_that_the_terminal_cannot_show_is_escaped(bench, tmp_path):
+    (tmp_path / "w.yaml").write_text("name: Zoë\nproducerRate: 5", encoding="utf-8")
+    run = CliRunner(charset="ascii").invoke(app, ["run", "-f", "w.yaml", "--dry-run"])
+    assert run.stdout.startswith("Plan: Zo\\xeb\n")
+
+
 def test_a_worker_needs_an_index_within_the_run(bench):
     run = bench(
         f"run {NOWHERE} --workers 2 --leader first.invalid:1",

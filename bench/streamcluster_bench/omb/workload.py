@@ -50,7 +50,7 @@ def translate(content: dict[Any, Any], path: Path) -> Layer:
         raise BenchmarkError(f"keyDistributor: should be one of {choices} (got {distributor!r})")
     randomized = truth("useRandomizedPayloads", given["useRandomizedPayloads"])
 
-    fields = {field: given.get(key) for field, key in _AS_THEY_ARE.items()} | _load(given)
+    fields: Fields = {field: given.get(key) for field, key in _AS_THEY_ARE.items()} | _load(given)
     fields["keys"] = _KEY_COUNTS[distributor]
     fields["randomShare"] = given["randomBytesRatio"] if randomized else None
     fields = validated(fields, written=_SOURCES)
