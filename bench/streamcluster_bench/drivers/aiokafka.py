@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, NamedTuple
@@ -18,6 +18,8 @@ from streamcluster_bench.drivers import patience
 from streamcluster_bench.drivers.base import CLIENT_ID, ClientError, Done, Driver, Fetched, Source
 from streamcluster_bench.plan import Plan
 from streamcluster_client import Column, Partition
+
+_Receipt = asyncio.Future[Any]
 
 _never_created: set[str] = set()
 
@@ -57,6 +59,7 @@ class RecordProducer:
         self._topic = topic
         self._lanes: dict[int, tuple[deque[Send], asyncio.Event]] = {}
         self._feeders: list[asyncio.Task[None]] = []
+        self._awaited: set[_Receipt] = set()
         self._client = aiokafka.AIOKafkaProducer(
             bootstrap_servers=plan.bootstrap,
             client_id=CLIENT_ID,
@@ -87,11 +90,14 @@ class RecordProducer:
         for waiting, _ in self._lanes.values():
             while waiting:
                 waiting.popleft().done(ProducerClosed.__name__)
-        # Left alone, `stop` would go on retrying for as long as the cluster is away.
-        self._client._message_accumulator.fail_all(ProducerClosed())
+        for receipt in self._awaited:
+            receipt.cancel()
+        # aiokafka's own `stop` would go on retrying for as long as the cluster is away.
+        self._client._closed = True
         try:
-            with suppress(TimeoutError, KafkaError):
-                await asyncio.wait_for(self._client.stop(), patience.STOP_SECONDS)
+            if sender := self._client._sender.sender_task:
+                sender.cancel()  # it still waits for the requests that are on their way
+                await asyncio.wait([sender], timeout=patience.STOP_SECONDS)
         finally:
             await self._client.client.close()
 
@@ -114,7 +120,7 @@ class RecordProducer:
     async def _hand_over(self, partition: int, waiting: deque[Send]) -> None:
         """Takes one send or more from `waiting`, and sees to it that each gets its answer."""
         send, topic = self._client.send, self._topic
-        receipts: list[asyncio.Future[Any]] = []
+        receipts: list[_Receipt] = []
         refusal = None
         try:
             for key, value in waiting[0].records():
@@ -122,17 +128,24 @@ class RecordProducer:
                     receipts.append(await send(topic, value, key, partition))
                 except KafkaTimeoutError:
                     receipts.append(await _persist(partial(send, topic, value, key, partition)))
-        except asyncio.CancelledError:
-            for receipt in receipts:
-                receipt.cancel()
-            raise
         except (KafkaError, AssertionError) as error:
             refusal = error_name(error)
-        answer = partial(_answer, waiting.popleft().done, receipts, refusal)
-        if receipts:
-            receipts[-1].add_done_callback(answer)  # a partition's batches end in order
+        done = waiting.popleft().done
+        if receipts:  # a partition's batches end in order
+            self._awaited.add(receipts[-1])
+            receipts[-1].add_done_callback(partial(self._answer, done, receipts, refusal))
         else:
-            answer(None)
+            done(refusal)
+
+    def _answer(
+        self, done: Done, receipts: list[_Receipt], refusal: str | None, last: _Receipt
+    ) -> None:
+        self._awaited.remove(last)
+        if last.cancelled():
+            done(ProducerClosed.__name__)
+        else:
+            errors = list(filter(None, map(asyncio.Future.exception, receipts)))
+            done(error_name(errors[0]) if errors else refusal)
 
 
 def error_name(error: BaseException) -> str:
@@ -147,13 +160,6 @@ async def _persist(send: Callable[[], Any]) -> Any:
         with suppress(KafkaTimeoutError):
             return await send()
     raise KafkaTimeoutError
-
-
-def _answer(
-    done: Done, receipts: Sequence[asyncio.Future[Any]], refusal: str | None, _: object
-) -> None:
-    errors = list(filter(None, map(asyncio.Future.exception, receipts)))
-    done(error_name(errors[0]) if errors else refusal)
 
 
 class _Consumer(aiokafka.ConsumerRebalanceListener):  # type: ignore[misc]
@@ -193,11 +199,13 @@ class _Consumer(aiokafka.ConsumerRebalanceListener):  # type: ignore[misc]
         self._apply_pause()
 
     async def stop(self) -> None:
-        try:
-            with suppress(TimeoutError, KafkaError):
-                await asyncio.wait_for(self._client.stop(), patience.STOP_SECONDS)
-        finally:
-            await self._client._client.close()
+        # With the cluster away, aiokafka's `stop` hangs, or leaks a cancellation of its own.
+        steps = [self._client.stop, self._client._client.close]
+        if self._client._fetcher:
+            steps.insert(1, self._client._fetcher.close)
+        for step in steps:
+            closing = asyncio.wait_for(step(), patience.STOP_SECONDS)
+            await asyncio.gather(closing, return_exceptions=True)
 
     def assignment(self) -> set[int]:
         return {each.partition for each in self._client.assignment()}

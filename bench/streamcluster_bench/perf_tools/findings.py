@@ -4,9 +4,10 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from streamcluster_bench.measure import figures, verdict
+from streamcluster_bench.measure import verdict
 from streamcluster_bench.perf_tools.output import Sent
 from streamcluster_bench.plan import Plan
+from streamcluster_bench.procedure import figures
 from streamcluster_bench.result import (
     EndToEnd,
     Environment,
@@ -173,24 +174,23 @@ def _series(measured: list[Pass]) -> list[Interval]:
 def _judge(
     plan: Plan, measured: list[Pass], produce: Produce, records: Records
 ) -> tuple[Verdict, str]:
-    if records.lost:
-        return Verdict.RECORDS_LOST, f"{records.lost:,} fewer records were read than acknowledged."
-    rate = f"{produce.records_per_second:,.0f} records/s were acknowledged"
-    if records.failed:
-        return Verdict.RATE_MISSED, f"{records.failed:,} sends failed; {rate}."
-    if plan.pace == "max":
-        return Verdict.SUSTAINED, f"Flat out, {rate}, and as many records were read."
-    target = plan.rates[0]
-    if not all(_held(plan, each, target) for each in measured):
-        slowest = min(each.sent.per_second for each in measured)
-        return Verdict.RATE_MISSED, (
-            f"Only {slowest:,.0f} records/s were acknowledged in a round, of {target:,} asked for."
-        )
-    stall, allowed = max(p.latency.max for p in measured) / 1000, verdict.LONGEST_STALL_SECONDS
-    if stall > allowed:
-        reason = f"A record waited {stall:.0f} s; a stall may last {allowed:.0f} s."
-        return Verdict.RATE_MISSED, reason
-    return Verdict.SUSTAINED, f"{rate}, of {target:,} asked for, and as many records were read."
+    target = plan.rates[0] if plan.pace == "fixed" else None
+    rate = produce.records_per_second
+    if target and all(_held(plan, each, target) for each in measured):
+        rate = target
+    elif target:
+        rate = min(each.sent.per_second for each in measured)
+    evidence = verdict.Evidence(
+        target=target,
+        produce_rate=rate,
+        consume_rate=None,
+        caught_up=False,  # there is no overtime to show it
+        slowest_seconds=max(each.latency.max for each in measured) / 1000,
+        records=records,
+        is_idempotent=plan.idempotent,
+        read_to_end=False,
+    )
+    return verdict.judge(evidence)
 
 
 def _held(plan: Plan, load: Pass, target: int) -> bool:
