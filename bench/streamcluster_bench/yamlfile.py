@@ -4,7 +4,7 @@ import re
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import yaml
 
@@ -27,10 +27,13 @@ class _Loader(yaml.SafeLoader):
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
 
+    def as_text(self, node: yaml.Node) -> object:
+        return self.construct_scalar(cast(yaml.ScalarNode, node))
+
 
 # Numbers stay text until their field reads them, since YAML 1.1 takes 0100 for 64 and 1:30 for 90.
 for _kind in ("int", "float", "timestamp"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", _Loader.construct_scalar)
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", _Loader.as_text)
 
 
 def documents(path: Path) -> list[object]:
