@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from streamcluster_broker.storage import writer
-from tests.storage.rig import append, batch, files_of, fill, flip, flip_last_byte, halve
+from tests.storage.rig import append, batch, files_of, fill, flip, flip_last_byte, halve, stamped
 
 
 def test_recovery_reads_only_what_followed_the_checkpoint(rig):
@@ -28,6 +28,17 @@ def test_a_bad_sector_in_the_tail_costs_nothing_that_lies_well_before_it(rig):
     log = rig.open()
     rig.disk.bad_sector = None
     assert rig.read_all(log) == b"".join(stored[:15])
+
+
+@pytest.mark.parametrize("power_cut", [False, True])
+@pytest.mark.parametrize("places", [[(3, 0)], [(0, 0), (5, 0), (9, 0)], [(0, 0), (5, 1), (9, 2)]])
+def test_a_copy_of_a_log_that_was_once_compacted_keeps_its_gaps(rig, places, power_cut):
+    log = rig.open(compact=False)
+    stored = [stamped(batch(), offset, epoch) for offset, epoch in places]
+    log.append_replicated(memoryview(b"".join(stored)))
+    rig.call(log.sync)
+    rig.cut_power() if power_cut else rig.kill()
+    assert rig.read_all(rig.open(compact=False)) == b"".join(stored)
 
 
 @pytest.mark.parametrize("position", [0, 7, 12, 15], ids=["offset", "offset, low", "epoch", "low"])

@@ -67,7 +67,7 @@ def recover(files: FileSystem, folder: str, now_ms: int, compacted: bool) -> Con
         state.lost_tail = True
     elif not segments:
         segments.append(Segment(min(newer), newer.pop(min(newer))))
-    # Only compaction leaves gaps, and it always writes a checkpoint and numbers new files.
+    # No note tells of the gaps that compaction makes. It always writes a checkpoint and new files.
     may_have_gaps = compacted or (saved is None and state.next_serial > len(segments) + len(newer))
     grew, was_cut = _replay_tail(files, folder, state, segments, newer, now_ms, may_have_gaps)
 
@@ -158,7 +158,8 @@ def _replay_tail(
     notes = cache(partial(EpochNotes, files, folder))
 
     def doubt(info: BatchInfo, previous_end: int) -> bool:
-        if info.base_offset > previous_end and not may_have_gaps:
+        is_odd = info.base_offset > previous_end and not may_have_gaps
+        if is_odd and notes().rule_out_gap(previous_end):
             return True
         return notes().contradict(info.base_offset, info.leader_epoch)
 

@@ -22,6 +22,7 @@ cdef class RecentBatches:
 
 cdef class Tail:
     cdef public long long end_offset, size, last_epoch, _room, _noted_epoch
+    cdef public bint _noted_gaps
     cdef readonly ProducerTable producers
     cdef public object epochs
     cdef readonly Segment _active
@@ -34,7 +35,7 @@ cdef class Tail:
 
     @cython.locals(
         size=cython.longlong, position=cython.longlong, end_offset=cython.longlong,
-        epoch=cython.longlong, first=cython.longlong,
+        epoch=cython.longlong, first=cython.longlong, is_gap=cython.bint,
     )
     cpdef append_replicated(self, view)
 

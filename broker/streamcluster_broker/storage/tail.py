@@ -90,6 +90,7 @@ class Tail:
         self._pwrite = files.pwrite
         self._pread = files.pread
         self._noted_epoch = -1
+        self._noted_gaps = False
         # How many bytes may be appended before `_prepare_append` is asked again.
         self._room = 0
 
@@ -104,8 +105,9 @@ class Tail:
         """Leave the active segment's file open and fit to take `size` bytes, or raise OSError."""
         raise NotImplementedError
 
-    def _note_epoch(self, offset: int, epoch: int) -> None:
-        """Called ahead of the first batch of an epoch. Sets `_noted_epoch`, or raises OSError."""
+    def _note_epoch(self, offset: int, epoch: int, gaps: bool) -> None:
+        """Called ahead of an epoch's first batch and its first gap. Sets `_noted_epoch` and
+        `_noted_gaps`, or raises OSError."""
         raise NotImplementedError
 
     def _read_older(self, offset: int, limit_offset: int, max_bytes: int) -> Read | None:
@@ -117,7 +119,7 @@ class Tail:
             raise _older_epoch(leader_epoch, self.last_epoch)
         base_offset = self.end_offset
         if leader_epoch != self._noted_epoch:
-            self._note_epoch(base_offset, leader_epoch)
+            self._note_epoch(base_offset, leader_epoch, False)
         stamp(view, base_offset, leader_epoch)
         self._write(view, info.size)
         self._record(info, base_offset, leader_epoch)
@@ -145,9 +147,13 @@ class Tail:
             end_offset = info.last_offset + 1
             position += info.size
             infos.append(info)
+        end_offset = self.end_offset
         for info in infos:
-            if info.leader_epoch != self._noted_epoch:
-                self._note_epoch(info.base_offset, info.leader_epoch)
+            first = info.base_offset
+            is_gap = first > end_offset
+            if info.leader_epoch != self._noted_epoch or (is_gap and not self._noted_gaps):
+                self._note_epoch(min(first, end_offset), info.leader_epoch, is_gap)
+            end_offset = info.last_offset + 1
         if size:
             self._write(view, size)
         for info in infos:

@@ -182,12 +182,12 @@ class LogWriter(Tail):
         self._counted_size += size
         self._room = min(self._config.segment_bytes - active.size, WRITEBACK_BYTES // 8, allowance)
 
-    def _note_epoch(self, offset: int, epoch: int) -> None:
+    def _note_epoch(self, offset: int, epoch: int, gaps: bool) -> None:
         self._prepare_append(0)
         self._noted_epoch = _NO_NOTE
-        write_note(self.services.files, self.folder, offset, epoch)
+        write_note(self.services.files, self.folder, offset, epoch, gaps)
         self._unflushed_files.insert(0, SharedFile(self.services.cache, notes_path(self.folder)))
-        self._noted_epoch = epoch
+        self._noted_epoch, self._noted_gaps = epoch, gaps
 
     def accept_lost_tail(self) -> None:
         """Until this, an append or a truncation, each opening of the log reports the loss again."""
