@@ -8,6 +8,7 @@ from streamcluster_broker.api.cluster import ClusterApi
 from streamcluster_broker.api.configs import ConfigApi
 from streamcluster_broker.api.dispatch import Dispatcher
 from streamcluster_broker.api.fetch import FetchApi
+from streamcluster_broker.api.log_dirs import LogDirApi
 from streamcluster_broker.api.offsets import OffsetApi
 from streamcluster_broker.api.produce import ProduceApi
 from streamcluster_broker.api.producer_ids import ProducerIdApi
@@ -62,6 +63,7 @@ class Shard:
             ProduceApi(self.replicas, self.dispatcher.traffic),
             FetchApi(self.replicas, self.dispatcher.traffic),
             OffsetApi(self.replicas),
+            LogDirApi(self.replicas),
             ProducerIdApi(self),
             ClusterApi(runtime, self, config),
             TopicApi(runtime, self, config),

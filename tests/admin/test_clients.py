@@ -1,5 +1,6 @@
 """Real admin clients against real brokers."""
 
+import shutil
 import urllib.request
 
 import pytest
@@ -20,6 +21,7 @@ from confluent_kafka.admin import (
 )
 
 from streamcluster_broker.metadata.state import broker_of, node_id
+from streamcluster_wire.messages.log_dirs import DescribableLogDirTopic, DescribeLogDirsRequest
 from tests.harness.cluster import wait_until
 
 
@@ -159,3 +161,17 @@ async def test_aiokafka_manages_a_topic(cluster, topic):
         assert topic not in await admin.list_topics()
     finally:
         await admin.close()
+
+
+def test_log_dirs_give_sizes_and_room(cluster, topic):
+    cluster.create_topic(topic)
+    node = cluster.leader(topic)
+    producer = Producer({"bootstrap.servers": cluster.bootstrap})
+    producer.produce(topic, bytes(5000))
+    assert producer.flush(60) == 0
+    asked = [DescribableLogDirTopic(topic=topic, partitions=[0, 9])]
+    (folder,) = cluster.call(DescribeLogDirsRequest(topics=asked), node=node).results
+    ((partition,),) = [each.partitions for each in folder.topics]
+    assert 5000 < partition.partition_size < 5100
+    assert 0 < folder.usable_bytes < folder.total_bytes == shutil.disk_usage(folder.log_dir).total
+    assert not cluster.call(DescribeLogDirsRequest(topics=[]), node=node).results[0].topics

@@ -46,7 +46,7 @@ class LogManager:
     ) -> None:
         self._files = files
         self._runtime = runtime
-        self._path = str(logs_path)
+        self.path = str(logs_path)
         self._on_failure = on_failure
         self._retention_check_interval = retention_check_interval
         # Both by folder. A folder has chores while its log is open or any work on it is pending.
@@ -54,8 +54,9 @@ class LogManager:
         self._chores: dict[str, Chores] = {}
         cache = FileCache(files, runtime, max_open_files)
         flusher = Flusher(files, runtime, flush_interval)
-        space = SpaceGuard(files, runtime, self._path, min_free_bytes, self._logs.values())
+        space = SpaceGuard(files, runtime, self.path, min_free_bytes, self._logs.values())
         self._services = Services(files, runtime, cache, flusher, space, paced_writeback)
+        self.space = space.room
         self._scrubber = Scrubber(runtime, self._logs.values())
         self._checkpoints_due: list[Log] = []
         self._checkpoints_running = 0
@@ -73,7 +74,7 @@ class LogManager:
         done: Callable[[Log | Exception], None],
     ) -> None:
         """Create or recover a log, after any release or deletion of it that is under way."""
-        folder = f"{self._path}/{folder_name(topic_id, partition)}"
+        folder = f"{self.path}/{folder_name(topic_id, partition)}"
 
         def chore(finish: Finish) -> None:
             if self._closed:
@@ -123,10 +124,10 @@ class LogManager:
 
         def listed(names: list[str] | Exception) -> None:
             if isinstance(names, Exception):
-                logger.warning("cannot list %s: %s", self._path, names)
+                logger.warning("cannot list %s: %s", self.path, names)
                 return
             for name in names:
-                folder = f"{self._path}/{name}"
+                folder = f"{self.path}/{name}"
                 key = parse_folder_name(name.removesuffix(DELETED))
                 if key is None or self._closed:
                     continue
@@ -136,7 +137,7 @@ class LogManager:
                 elif not keep(*key):
                     self._add_chore(folder, partial(self._remove, folder, partial(keep, *key)))
 
-        self._runtime.offload(Lane.FILES, partial(self._files.list_folder, self._path), listed)
+        self._runtime.offload(Lane.FILES, partial(self._files.list_folder, self.path), listed)
 
     def close(self, done: Done) -> None:
         """Flush and checkpoint every log. `done` gets the first error, if there was one."""

@@ -42,6 +42,7 @@ class SpaceGuard:
         self._logs = logs
         self._reserve = 0
         self._free = UNBOUNDED
+        self._total = -1
         self._unpolled_bytes = 0
         self._polled_at = runtime.now()
         self._polling = False
@@ -51,6 +52,11 @@ class SpaceGuard:
 
     def close(self) -> None:
         self._timer.cancel()
+
+    def room(self) -> tuple[int, int]:
+        """The bytes that writes may still take, and the disk's size; -1 where unknown."""
+        is_known = self._total >= 0 and self._reserve
+        return max(self._free - self._reserve, 0) if is_known else -1, self._total
 
     def count(self, written: int) -> None:
         self._free -= written
@@ -99,6 +105,7 @@ class SpaceGuard:
             self._reserve, self._free = 0, UNBOUNDED
             return
         free, total = space
+        self._total = total
         before, self._free = self._free, free - self._unpolled_bytes
         self._reserve = self._min_free_bytes or min(_MOST_DEFAULT_RESERVE, total // 20)
         if self._free < self._reserve <= before:
