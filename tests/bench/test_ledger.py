@@ -10,13 +10,15 @@ def acknowledged(count: int, producers: int = 1) -> Ledger:
     return ledger
 
 
-def read(ledger: Ledger, numbers, first_offset: int = 0, partition: str = "a") -> list[int]:
-    offsets = np.arange(first_offset, first_offset + len(numbers))
-    return ledger.receive(partition, offsets, np.array(numbers)).tolist()
+def read(ledger: Ledger, numbers, first_offset=0, partition="a", unread_from=0) -> list[int]:
+    """Returns those that were new."""
+    offsets, due = np.arange(first_offset, first_offset + len(numbers)), np.array(numbers)
+    return due[: ledger.receive(partition, offsets, unread_from, np.array(numbers), due)].tolist()
 
 
 def faults(ledger: Ledger) -> dict[str, int]:
-    counts = ledger.records().model_dump(exclude={"sent", "acknowledged", "received"})
+    counts = {name: getattr(ledger, name) for name in ("duplicated", "reordered", "redelivered")}
+    counts |= {"lost": ledger.missing, "failed": ledger.sent - ledger.acknowledged}
     return {name: count for name, count in counts.items() if count}
 
 
@@ -45,14 +47,14 @@ def test_a_copy_in_a_later_read_or_another_partition_is_a_duplicate():
 def test_reading_the_same_offsets_again_is_no_duplicate():
     ledger = acknowledged(5)
     read(ledger, [0, 1, 2])
-    assert read(ledger, [1, 2, 3, 4], first_offset=1) == [3, 4]
+    assert read(ledger, [1, 2, 3, 4], first_offset=1, unread_from=3) == [3, 4]
     assert faults(ledger) == {"redelivered": 2}
 
 
 def test_a_duplicate_that_is_read_again_counts_once():
     ledger = acknowledged(1)
     read(ledger, [0, 0])
-    read(ledger, [0, 0])
+    read(ledger, [0, 0], unread_from=2)
     assert faults(ledger) == {"duplicated": 1, "redelivered": 2}
 
 
@@ -83,6 +85,12 @@ def test_a_receipt_may_come_before_its_acknowledgement():
     read(ledger, [0, 1])
     ledger.acknowledge(np.arange(2))
     assert faults(ledger) == {}
+
+
+def test_a_record_that_was_never_sent_is_foreign():
+    ledger = acknowledged(1)
+    assert read(ledger, [-1, 0, 1, 2**47]) == [0]
+    assert (ledger.foreign, faults(ledger)) == (3, {})
 
 
 def test_a_long_run_remembers_an_old_loss_and_recognises_an_old_record():

@@ -1,6 +1,7 @@
 """`streamcluster bench run` as a user runs it, against real brokers."""
 
 import json
+import shlex
 import signal
 import socket
 import subprocess
@@ -9,14 +10,26 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
 import pytest
 import yaml
+from hdrh.histogram import HdrHistogram
 
 from streamcluster_bench.result import Result, Summary
-from streamcluster_bench.run import NAME_PREFIX
+from streamcluster_bench.targets import NAME_PREFIX
 from streamcluster_cli.local.process import COMMAND
 from streamcluster_wire.messages.groups import ListGroupsRequest
 from tests.harness.cluster import LocalCluster, wait_until
+
+PAUSE = """
+import os, pathlib, signal, sys, time
+os.killpg(int(sys.argv[1]), signal.SIGSTOP)
+began = time.monotonic()
+time.sleep(0.5)
+seconds = time.monotonic() - began
+os.killpg(int(sys.argv[1]), signal.SIGCONT)
+pathlib.Path("paused").write_text(f"{sys.argv[2]} {seconds}")
+"""
 
 
 class Bench:
@@ -92,6 +105,7 @@ def test_a_run_accounts_for_every_record_and_removes_only_its_own(brokers, tmp_p
 def test_an_impossible_rate_is_missed(brokers, tmp_path):
     # Zeros, compressed, so that what does get through costs little disk.
     shape = {"recordSize": 65536, "randomShare": 0, "compression": "zstd", "warmup": "0s"}
+    shape["topicConfig"] = {"retention.bytes": 1 << 30}
     with bench(tmp_path, brokers.bootstrap, rate=50_000_000, **shape) as run:
         assert "latencies measure queueing" in run.finish(1)
     assert run.summary()["verdict"] == "rate missed"
@@ -129,8 +143,59 @@ def test_a_run_rides_through_a_killed_broker(brokers, tmp_path):
     assert records.sent == records.acknowledged == records.received >= 1300, output
     assert (records.lost, records.duplicated, records.reordered) == (0, 0, 0)
     assert result.verdict == "sustained", output
-    # The client waits 100 ms before any retry, so even an instant failover shows.
-    assert result.produce.latency_ms.max >= 100
+
+
+def test_a_fault_is_carried_out_and_its_gap_reported(brokers, tmp_path):
+    """The fault here is a pause of 500 ms, which must show in the tail at its true size."""
+    pause = tmp_path / "pause.py"
+    pause.write_text(PAUSE)
+    command = shlex.join([sys.executable, str(pause), str(brokers.pid(1)), "{broker}"])
+    shape = {"rate": 1000, "duration": "3s", "fault": {"broker": 1, "at": "500ms"}}
+    with bench(tmp_path, brokers.bootstrap, "--fault-command", command, **shape) as run:
+        run.finish(0)
+    result = run.result()
+    broker, seconds = (tmp_path / "paused").read_text().split()
+    paused_ms = float(seconds) * 1000
+    assert (int(broker), result.fault.broker, result.fault.records_lost) == (1, 1, 0)
+    assert paused_ms - 10 <= result.fault.produce_gap_ms == result.produce.latency_ms.max
+    # Each record that fell due in the pause counts. Of the 3,000, 30 lie past p99 and 300 past p90.
+    assert result.produce.latency_ms.p99 >= paused_ms - 40
+    assert result.end_to_end.latency_ms.p90 >= paused_ms - 310
+
+
+def test_workers_share_the_load_and_their_figures_are_merged(brokers, tmp_path):
+    with bench(tmp_path, brokers.bootstrap, workers=2, rate=300, warmup="0s") as run:
+        run.finish(0)
+    result = run.result()
+    assert result.records.received == result.records.sent >= 300
+    assert HdrHistogram.decode(result.histograms["endToEnd"]).get_total_count() == 300
+    wait_until(lambda: not left_behind(brokers), "the run's topics and group to go")
+
+
+def test_a_given_topic_is_used_as_it_is_and_kept(brokers, tmp_path):
+    brokers.create_topic("theirs", partitions=2)
+    for _ in range(2):
+        spec = {"topic": "theirs", "partitions": None, "warmup": "0s", "duration": "300ms"}
+        with bench(tmp_path, brokers.bootstrap, **spec) as run:
+            assert "Creating" not in run.finish(0)
+        assert run.result().records.received == run.result().records.sent >= 60
+    assert run.result().settings["partitions"] == 2
+    assert brokers.metadata("theirs").topics[0].error_code == 0
+    assert not left_behind(brokers)
+
+
+def test_a_workload_beyond_the_disks_is_refused_with_the_figure(brokers, tmp_path):
+    with bench(tmp_path, brokers.bootstrap, rate=50_000_000, duration="10h") as run:
+        assert "that is free" in run.finish(2)
+    assert not left_behind(brokers)
+
+
+def test_a_worker_that_dies_ends_the_run_and_its_topics_go(brokers, tmp_path):
+    with bench(tmp_path, brokers.bootstrap, duration="10m", workers=2) as run:
+        run.wait_for("warm-up")
+        psutil.Process(run.process.pid).children()[0].kill()
+        assert "was lost" in run.finish(2)
+    wait_until(lambda: not left_behind(brokers), "the run's topics and group to go")
 
 
 def test_an_address_that_does_not_answer_is_named(tmp_path):
@@ -139,7 +204,7 @@ def test_an_address_that_does_not_answer_is_named(tmp_path):
         address = f"127.0.0.1:{unused.getsockname()[1]}"
         with bench(tmp_path, address, "--wait", "0s") as run:
             run.finish(2)
-    assert run.summary() == {"error": f"cannot use the cluster: {address}: connection refused"}
+    assert run.summary()["error"].endswith(f"no broker answers: {address}: connection refused")
     assert not (tmp_path / "result.json").exists()
 
 

@@ -70,7 +70,6 @@ class _Producer:
 class _Consumer:
     def __init__(self, plan: Plan, source: Source) -> None:
         self._source = source
-        self._most_records = plan.poll_records or None
         self._client = client.Consumer(
             plan.bootstrap,
             [source.topic] if source.offsets is None else None,
@@ -100,7 +99,7 @@ class _Consumer:
 
     async def poll(self) -> list[Fetched]:
         try:
-            reads = await self._client.poll(1.0, self._most_records)
+            reads = await self._client.poll(1.0)
         except KafkaError as error:
             raise ClientError(error.name) from error
         return [Fetched(read.partition, read.offsets, read.values) for read in reads]
@@ -116,7 +115,8 @@ class _Columnar:
         return {}
 
     def unused(self, plan: Plan) -> list[str]:
-        return []
+        # Cutting columns into single records would only make the generator the limit.
+        return ["pollRecords"] if plan.poll_records else []
 
 
 DRIVER: Driver = _Columnar()

@@ -1,0 +1,85 @@
+"""Records per client CPU-second of each driver, against our brokers and against Apache Kafka.
+
+Every figure comes from `streamcluster bench run perf-test`, so latencies are recorded throughout.
+The drivers take turns, round after round, on each cluster.
+"""
+
+import argparse
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from streamcluster_bench.result import Result
+from streamcluster_cli.local.process import COMMAND
+from tools.compare import machine
+from tools.compare.sides import STARTERS, TITLES
+from tools.compare.topics import wait_until_serving
+
+_BASELINE = "aiokafka"
+# So that each takes a few seconds.
+_RECORDS = {
+    "columnar": 2_000_000,
+    _BASELINE: 150_000,
+    "aiokafka-batch": 400_000,
+    "librdkafka": 500_000,
+}
+_TOUCHED_BYTES = 3 << 30
+_TARGETS = {"produce": 25, "consume": 10}
+
+
+def _run(driver: str, bootstrap: str, folder: Path) -> Result:
+    out, records = folder / "result.json", _RECORDS[driver]
+    fields = ["rounds=1", f"records={records}", f"warmupRecords={records // 4}"]
+    command = [*COMMAND, "bench", "run", "perf-test", "--driver", driver, "--bootstrap", bootstrap]
+    command += ["--out", str(out), *(f"--set={field}" for field in fields)]
+    run = subprocess.run(command, capture_output=True, text=True)
+    if run.returncode:
+        sys.exit(f"the {driver} run failed:\n{run.stderr[-1000:]}{run.stdout}")
+    return Result.model_validate_json(out.read_text())
+
+
+def _cell(values: list[float]) -> str:
+    return f"{statistics.median(values):,.0f} ({min(values):,.0f} to {max(values):,.0f})"
+
+
+def _rows(cluster: str, results: dict[str, list[Result]]) -> Iterator[tuple[str, bool]]:
+    def figures(driver: str, flow: str) -> list[float]:
+        return [getattr(each, flow).records_per_client_cpu_second for each in results[driver]]
+
+    for driver in results:
+        cells, holds = [cluster, f"`{driver}`"], True
+        for flow, target in _TARGETS.items():
+            own = figures(driver, flow)
+            ratio = statistics.median(own) / statistics.median(figures(_BASELINE, flow))
+            cells += [_cell(own), f"{ratio:.1f}"]
+            holds &= driver != "columnar" or ratio >= target
+        yield f"| {' | '.join(cells)} |", holds
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--sides", nargs="+", choices=list(STARTERS), default=list(STARTERS))
+    options = parser.parse_args()
+    print("| Cluster | Driver | Produce | Ratio | Consume | Ratio |\n|---|---|---:|---:|---:|---:|")
+    all_hold = True
+    for name in options.sides:
+        results: dict[str, list[Result]] = {driver: [] for driver in _RECORDS}
+        with tempfile.TemporaryDirectory() as folder, STARTERS[name](Path(folder, name)) as side:
+            wait_until_serving(side)
+            for _ in range(options.rounds):
+                machine.touch_memory(_TOUCHED_BYTES)
+                for driver in results:
+                    results[driver].append(_run(driver, side.bootstrap, Path(folder)))
+        for row, holds in _rows(TITLES[name], results):
+            print(row, flush=True)
+            all_hold &= holds
+    if not all_hold:
+        sys.exit(f"the columnar driver is under its target: {_TARGETS} times {_BASELINE}")
+
+
+if __name__ == "__main__":
+    main()
