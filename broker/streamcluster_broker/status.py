@@ -60,6 +60,81 @@ class BrokerStatus(_Report, frozen=True, kw_only=True):
     disk: DiskReport
 
 
+class Intent(_Report, frozen=True, kw_only=True):
+    """What the cluster's owner wants: the body of `PUT /intent`. None leaves a part as it is.
+
+    Sending the same again writes nothing.
+    """
+
+    # Brokers with this id or a higher one are emptied, and the others get even shares.
+    brokers: int | None = None
+    # By broker id. They win over the settings files.
+    racks: dict[int, str] | None = None
+    # All the settings that can change live. One that is absent has its default, whatever the
+    # settings file said at the start.
+    settings: dict[str, str] | None = None
+    # Raises the register's format, once every broker supports it. Older builds then cannot return.
+    format: int | None = None
+
+
+class Obstacle(_Report, frozen=True, kw_only=True):
+    topic: str
+    partition: int
+    # A clause that names the brokers involved, like "broker 2 is out of sync".
+    reason: str
+
+
+class Obstacles(_Report, frozen=True, kw_only=True):
+    count: int = 0
+    first: tuple[Obstacle, ...] = ()
+
+
+class BrokerView(_Report, frozen=True, kw_only=True):
+    id: int
+    live: bool
+    incarnation: int
+    disk_id: str
+    rack: str | None = None
+    shards: int = 1
+    max_format: int = 1
+    replicas: int = 0
+    leaders: int = 0
+    # Partitions that it should lead, is in sync for, and does not lead yet.
+    awaited_leaderships: int = 0
+    # Replicas that have a leader, are not being added by a move, and are out of sync.
+    catching_up: int = 0
+    # Partitions that would fall below their minimum ISR if it stopped now, and can recover.
+    stop_blockers: Obstacles = Obstacles()
+    # Those that would even when fully in sync: their replicas are no more than the minimum.
+    stop_warnings: Obstacles = Obstacles()
+    # Partitions that no other live broker is known to hold in full, so its disk must be kept.
+    sole_copies: Obstacles = Obstacles()
+
+
+class ClusterView(_Report, frozen=True, kw_only=True):
+    """`GET /cluster`: the whole cluster, as one broker's current metadata has it.
+
+    A broker without a valid lease answers 409. `POST /forget?broker=N` unregisters a broker that is
+    unwanted, empty and no longer live; it succeeds too if there is no such broker.
+    """
+
+    cluster_id: str
+    revision: int
+    controller: int
+    format: int
+    # As recorded.
+    intent: Intent
+    brokers: tuple[BrokerView, ...]
+    # Partitions that are moving, and what each waits for.
+    moves: Obstacles = Obstacles()
+    # No move is under way, and none is still to be started.
+    balanced: bool = True
+    # Partitions that cannot leave an unwanted broker, such as for too high a replication factor.
+    stranded: Obstacles = Obstacles()
+    under_replicated: int = 0
+    offline: Obstacles = Obstacles()
+
+
 class OfflinePartition(_Report, frozen=True, kw_only=True):
     topic: str
     partition: int

@@ -61,6 +61,8 @@ class Partition(Struct, frozen=True, array_like=True, gc=False):
     eligible: tuple[int, ...] = ()
     # Would be eligible, but may have lost data since.
     suspects: tuple[int, ...] = ()
+    # While it moves, the replicas that it is to end with; `replicas` then holds the old ones too.
+    target: tuple[int, ...] = ()
 
 
 class Topic(Struct, frozen=True, kw_only=True):
@@ -98,6 +100,12 @@ class ClusterState(Struct, frozen=True, kw_only=True):
     next_producer_id: int = 0
     # Brokers that hear no majority, and the revision at which each said so.
     notices: dict[int, int] = {}
+    # These three are the owner's `Intent`. Without a count, every registered broker is wanted.
+    wanted_brokers: int | None = None
+    racks: dict[int, str] = {}
+    settings: dict[str, str] | None = None
+    # Broker settings that admin clients made, by node id; under NO_NODE those for all.
+    dynamic_config: dict[int, dict[str, str]] = {}
 
     def is_live(self, node: int) -> bool:
         broker = self.brokers.get(broker_of(node))
