@@ -76,6 +76,17 @@ def test_an_interval_without_latency_is_a_gap_not_a_zero():
     assert len(set(re.findall(r" ([\d.]+)", path))) == 1
 
 
+def test_wide_intervals_are_drawn_level():
+    run = result(series=[point(4, 1000), point(5, 0)])
+    points = trace(run, "Throughput", "produced").series.points
+    assert points == [(0, 1000), (4, 1000), (4, 0), (5, 0)]
+
+
+def test_records_read_afterwards_have_no_end_to_end_line():
+    names = [each.series.name for each in chart(result(end_to_end={}), "Latency").traces]
+    assert names == ["produce p99", "p50"]
+
+
 def test_absent_data_is_said_to_be_absent():
     run = result(series=[], end_to_end={}, settings={})
     run.produce.latency_ms = None
@@ -90,10 +101,10 @@ def test_the_fault_is_marked_at_its_time():
     assert chart(run, "Latency").events == [(40, "broker 1 restarted")]
 
 
-def test_a_ladder_is_drawn_at_the_rates_achieved_and_rings_what_it_missed():
+def test_a_ladder_is_drawn_at_the_rates_offered_and_rings_what_it_missed():
     run = result(steps=[step(9000, 80, rate=4000, verdict="rate missed"), step(1000)])
     line = trace(run, "Rate against latency", "p99")
-    assert line.series.points == [(1000, 6), (4000, 80)]
+    assert line.series.points == [(1000, 6), (9000, 80)]
     assert [dot.ring for dot in line.dots] == [False, True]
 
 

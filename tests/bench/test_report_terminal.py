@@ -37,9 +37,9 @@ def test_what_the_driver_did_not_time_is_left_out(printed):
 def test_a_ladder_has_a_table_with_and_one_without_flush(printed):
     missed = step(2000, 80, rate=900, flush=True, verdict="rate missed")
     lines = printed(result(steps=[step(1000), step(2000), missed]))
-    with_flush = lines.index("End-to-end latency in ms, with flush.messages=1")
-    assert "2,000 2,000 2.40 3.00 4.20 6.00 12.0 sustained" in lines[:with_flush]
-    assert "2,000 900 2.40 3.00 4.20 80.0 160 rate missed" in lines[with_flush:]
+    with_flush = lines.index("Records/s, and end-to-end latency in ms, with flush.messages=1")
+    assert "2,000 2,000 2,000 2.40 3.00 4.20 6.00 12.0 sustained" in lines[:with_flush]
+    assert "2,000 900 900 2.40 3.00 4.20 80.0 160 rate missed" in lines[with_flush:]
 
 
 def test_findings_and_cautions_are_stated(printed):
@@ -49,13 +49,14 @@ def test_findings_and_cautions_are_stated(printed):
         thresholds=[{"metric": "a.b", "max": 10, "value": 10.004, "passed": False}],
         scaled_down=["partitions 100 to 12"],
         queueing=True,
+        notes=["The load was flat out, so the latencies measure queueing."],
     )
     lines = printed(run)
     assert "Search No rate held end-to-end p99 within 1 ms" in lines
     assert "Backlog 9,000 records built up in 2.00 s, never drained; read at 10 records/s" in lines
     assert "a.b - 10 10.004 missed" in lines
     assert "Scaled down partitions 100 to 12" in lines
-    assert any(line.startswith("Queueing") for line in lines)
+    assert [line.split()[0] for line in lines if "queueing" in line] == ["Queueing"]
 
 
 @pytest.mark.parametrize("text", HOSTILE)

@@ -8,17 +8,30 @@ from streamcluster_bench.report.grids import at, end_to_end_timed, step_latency
 from streamcluster_bench.report.percentiles import distribution
 from streamcluster_bench.report.plot import Chart, Point, Series, draw
 from streamcluster_bench.report.words import PERCENTILES
-from streamcluster_bench.result import Interval, Result, Step, Verdict
+from streamcluster_bench.result import Interval, Latency, Result, Step, Verdict
 
 _POINTS_PER_NINE = 40
 _MOST_NINES = 6
+_FEW_INTERVALS = 20
 TIME = ("seconds", plot.elapsed)
 NO_SERIES = "This run recorded no figures over time."
 NO_LATENCY = "No latency was recorded."
 
 
 def over_time(result: Result, pick: Callable[[Interval], float | None]) -> list[Point]:
-    return [(each.seconds, pick(each)) for each in result.series]
+    """Each figure holds for a whole interval. Where those are wide, a slope would mislead."""
+    ends: list[Point] = [(each.seconds, pick(each)) for each in result.series]
+    if len(ends) > _FEW_INTERVALS:
+        return ends
+    starts = [0, *(seconds for seconds, _ in ends)]
+    return [
+        point for start, end in zip(starts, ends, strict=False) for point in [(start, end[1]), end]
+    ]
+
+
+def end_to_end(result: Result, interval: Interval) -> Latency | None:
+    """Records that are read afterwards have an age, but no latency."""
+    return interval.end_to_end_latency_ms if result.end_to_end.latency_ms else None
 
 
 def curve(name: str, result: Result, histogram: str, colour: int) -> Series:
@@ -49,12 +62,13 @@ def by_percentile(title: str, series: list[Series]) -> Chart:
     )
 
 
+def _offered(step: Step) -> float:
+    return step.target_records_per_second or step.produce.records_per_second
+
+
 def rung_line(name: str, steps: list[Step], percentile: str, colour: int, dashed: bool) -> Series:
-    steps = sorted(steps, key=lambda step: step.target_records_per_second or math.inf)
-    points = [
-        (step.produce.records_per_second, at(step_latency(step, steps), percentile))
-        for step in steps
-    ]
+    steps = sorted(steps, key=_offered)
+    points = [(_offered(step), at(step_latency(step, steps), percentile)) for step in steps]
     failed = frozenset(
         point
         for point, step in zip(points, steps, strict=True)
@@ -69,7 +83,7 @@ def rate_against_latency(series: list[Series], steps: list[Step]) -> Chart:
     return draw(
         "Rate against latency",
         series,
-        x=("records/s achieved", plot.fitting),
+        x=("records/s offered", plot.fitting),
         y=("ms", plot.fitting),
         absent=NO_LATENCY,
         caption=f"{kind} latency of each step.{rings}",

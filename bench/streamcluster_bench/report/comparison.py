@@ -91,8 +91,8 @@ def compare(runs: list[tuple[str, Result]], tolerances: Tolerances = Tolerances(
 
 def _row(measure: Measure, readings: list[Reading | None], tolerances: Tolerances) -> Row:
     baseline, *others = readings
-    entries = [baseline and Entry(baseline)]
-    entries += [each and _entry(measure, baseline, each, tolerances) for each in others]
+    entries = [Entry(baseline) if baseline else None]
+    entries += [_entry(measure, baseline, each, tolerances) if each else None for each in others]
     return Row(measure, entries)
 
 

@@ -34,7 +34,7 @@ def of_runs(runs: Sequence[tuple[str, Result]]) -> list[Chart]:
         written = over_time(result, lambda point: point.produce_records_per_second)
         rates.append(Series(name, written, colour))
         tail = over_time(result, lambda point: at(point.end_to_end_latency_ms, "p99"))
-        tails.append(Series(name, tail, colour))
+        tails.append(Series(name, tail if result.end_to_end.latency_ms else [], colour))
         own = result.steps or []
         if any(step.shards for step in own):
             shards += shard_lines(name, own, colour)

@@ -104,6 +104,13 @@ def cautions(result: Result) -> list[Fact]:
     return facts
 
 
+def notes(result: Result) -> list[str]:
+    """Without those that `cautions` says more prominently."""
+    said = {"measure queueing.": result.queueing, "the cluster may do better.": result.limited_by}
+    endings = tuple(ending for ending, cautioned in said.items() if cautioned)
+    return [note for note in result.notes if not note.endswith(endings)]
+
+
 def usage(result: Result) -> list[Fact]:
     text = "CPU and memory cannot be seen"
     if brokers := result.brokers:

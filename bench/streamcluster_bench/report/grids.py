@@ -80,11 +80,9 @@ def steps(result: Result) -> list[Grid]:
         return []
     names = _seen(_STEP_PERCENTILES, [step_latency(step, every) for step in every])
     by_shards = any(step.shards for step in every)
-    live = end_to_end_timed(every)
-    kind = "End-to-end" if live else "Produce"
-    rates = ["records/s"] if live else ["produced/s", "consumed/s"]
-    title = f"{kind} latency in ms" if names else "Steps"
-    headings = ["shards" if by_shards else "target/s", *rates, *names, "verdict"]
+    kind = "end-to-end" if end_to_end_timed(every) else "produce"
+    title = f"Records/s, and {kind} latency in ms" if names else "Records/s"
+    headings = ["shards" if by_shards else "target", "produced", "consumed", *names, "verdict"]
 
     def row(step: Step) -> list[Cell]:
         rate = step.target_records_per_second
@@ -92,7 +90,7 @@ def steps(result: Result) -> list[Grid]:
         asides = ["trial" if step.trial else "", step.limited_by and f"{step.limited_by}-bound"]
         times = _times(step_latency(step, every), names)
         verdict = verdict_cell(step.verdict, ", ".join(filter(None, asides)))
-        sides = [step.produce] if live else [step.produce, step.consume]
+        sides = step.produce, step.consume
         return [*cells(load, *(whole(each.records_per_second) for each in sides), *times), verdict]
 
     endings = {False: ", without a flush", True: ", with flush.messages=1"}

@@ -9,6 +9,7 @@ from markupsafe import Markup
 from streamcluster_bench.report import comparison_text, facts, grids
 from streamcluster_bench.report.comparison import Comparison
 from streamcluster_bench.report.comparison_charts import of_runs
+from streamcluster_bench.report.plot import short
 from streamcluster_bench.report.run_charts import of_run
 from streamcluster_bench.report.words import PERCENTILES, figure, flattened, plain, whole
 from streamcluster_bench.result import Latency, Result
@@ -64,6 +65,7 @@ def render(result: Result) -> str:
             rounds=grids.rounds(result),
             across_rounds=facts.across_rounds(result),
             records=records,
+            notes=facts.notes(result),
             usage=facts.usage(result),
             settings=flattened(result.settings),
             environment=facts.environment(result),
@@ -110,7 +112,7 @@ def _headlines(result: Result) -> list[_Headline]:
     )
     if brokers := result.brokers:
         each = brokers.records_per_cpu_second
-        aside = "all brokers" if each is None else f"{whole(each)} records/CPU-s"
+        aside = "all brokers" if each is None else f"{short(float(f'{each:.3g}'))} records/CPU-s"
         cpu = _Headline("Broker CPU", f"{brokers.cpu_cores:.2f}", "cores", aside)
     records = result.records
     lost = _Headline("Records lost", whole(records.lost), "", f"of {whole(records.acknowledged)}")

@@ -104,7 +104,7 @@ def elapsed(values: Sequence[float]) -> Axis:
 
 def logarithmic(values: Sequence[float]) -> Axis:
     low, high = (max(each, _SMALLEST) for each in (min(values), max(values)))
-    multiples = (1, 2, 5) if high / low <= 60 else (1,)
+    multiples = (1, 2, 5) if high / low <= 200 else (1,)
     powers = range(math.floor(math.log10(low)) - 1, math.ceil(math.log10(high)) + 2)
     marks = [float(f"{each}e{power}") for power in powers for each in multiples]
     first = max(mark for mark in marks if mark <= low)

@@ -1,6 +1,7 @@
 """The charts of one run."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
+from dataclasses import replace
 
 from streamcluster_bench.report import plot
 from streamcluster_bench.report.chart_parts import (
@@ -8,6 +9,7 @@ from streamcluster_bench.report.chart_parts import (
     TIME,
     by_percentile,
     curve,
+    end_to_end,
     over_time,
     rate_against_latency,
     rate_by_shards,
@@ -17,7 +19,7 @@ from streamcluster_bench.report.chart_parts import (
 from streamcluster_bench.report.facts import on_disk
 from streamcluster_bench.report.grids import at
 from streamcluster_bench.report.plot import Chart, Point, Series, draw
-from streamcluster_bench.result import Latency, Result, Step
+from streamcluster_bench.result import Interval, Latency, Result, Step
 
 _PRODUCE, _CONSUME, _BROKERS, _GENERATOR = range(4)
 _GREY, _RED = 8, 9
@@ -59,11 +61,13 @@ def _throughput(result: Result) -> Chart:
 
 
 def _latency(result: Result) -> Chart:
-    end_to_end = [(each.seconds, each.end_to_end_latency_ms) for each in result.series]
-    produce = [(each.seconds, each.produce_latency_ms) for each in result.series]
+    series = [
+        *_pair("end to end", result, lambda each: end_to_end(result, each), _CONSUME),
+        *_pair("produce", result, lambda each: each.produce_latency_ms, _PRODUCE),
+    ]
     return draw(
         "Latency",
-        [*_pair("end to end", end_to_end, _CONSUME), *_pair("produce", produce, _PRODUCE)],
+        series,
         x=TIME,
         y=("ms", plot.fitting),
         absent="No latency was recorded over time.",
@@ -72,16 +76,19 @@ def _latency(result: Result) -> Chart:
     )
 
 
-def _pair(name: str, found: Sequence[tuple[float, Latency | None]], colour: int) -> list[Series]:
+def _pair(
+    name: str, result: Result, pick: Callable[[Interval], Latency | None], colour: int
+) -> list[Series]:
+    tail = over_time(result, lambda each: at(pick(each), "p99"))
     return [
-        Series(f"{name} p99", [(x, at(each, "p99")) for x, each in found], colour),
-        Series("p50", [(x, at(each, "p50")) for x, each in found], colour, "dashed"),
+        Series(f"{name} p99", tail, colour, "broad" if colour == _CONSUME else "solid"),
+        Series("p50", over_time(result, lambda each: at(pick(each), "p50")), colour, "dashed"),
     ]
 
 
 def _curves(result: Result) -> Chart:
     series = [
-        curve("end to end", result, "endToEnd", _CONSUME),
+        replace(curve("end to end", result, "endToEnd", _CONSUME), style="broad"),
         curve("produce", result, "produce", _PRODUCE),
     ]
     return by_percentile("Latency by percentile", series)
@@ -93,7 +100,7 @@ def _moments(result: Result) -> Chart:
         for each in result.series
     ]
     read = [
-        (each.consume_records_per_second, at(each.end_to_end_latency_ms, "p99"))
+        (each.consume_records_per_second, at(end_to_end(result, each), "p99"))
         for each in result.series
     ]
     return draw(
@@ -140,7 +147,7 @@ def _cpu(result: Result) -> Chart:
 
 
 def _backlog(result: Result) -> Chart:
-    points = over_time(result, lambda each: each.backlog)
+    points = [(each.seconds, each.backlog) for each in result.series]
     return draw(
         "Backlog",
         [Series("due but not yet received", points, _CONSUME)],

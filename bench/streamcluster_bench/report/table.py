@@ -42,7 +42,7 @@ def print_result(result: Result) -> None:
         _print_fact(console, label, text, "bold")
     for label, text in facts.cautions(result):
         _print_fact(console, label, text, "yellow")
-    for note in result.notes:
+    for note in facts.notes(result):
         _print_fact(console, "Note", note, "")
 
     verdict = grids.verdict_cell(result.verdict)
@@ -60,7 +60,7 @@ def print_grid(console: Console, grid: Grid) -> None:
         console.print(f" {plain(grid.title)}", style="bold", soft_wrap=True)
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1))
     for index, heading in enumerate(grid.headings):
-        right = grid.figures and (index > 0 or all(row[0].text[:1].isdigit() for row in grid.rows))
+        right = grid.figures and any(row[index].text[:1].isdigit() for row in grid.rows)
         table.add_column(
             Text(plain(heading)), justify="right" if right else "left", overflow="fold"
         )
