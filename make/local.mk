@@ -1,4 +1,5 @@
 .PHONY: demo
 
 demo: install
-	@$(BIN)/streamcluster local demo
+	@mkdir -p .cache
+	@$(BIN)/streamcluster local demo --report .cache/demo-report.html

@@ -97,10 +97,20 @@ def up(directory: Folder, file: ResourceFile = None, port: Port = None) -> None:
             supervisor.watch()
 
 
+def _written_at(path: Path | None) -> int | None:
+    with suppress(OSError):
+        return path.stat().st_mtime_ns if path else None
+    return None
+
+
 @app.command(context_settings={"ignore_unknown_options": True})
 def demo(
     options: Annotated[
         list[str] | None, typer.Argument(help="Passed on to bench run, such as --duration 5s.")
+    ] = None,
+    report: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", readable=False, help="Write the result here as a page."),
     ] = None,
 ) -> None:
     """Start three brokers in a temporary folder, run the quick benchmark, and clean up."""
@@ -113,9 +123,15 @@ def demo(
             raise typer.Exit(_INTERRUPTED)
         say(f"Three brokers are ready at {supervisor.bootstrap}")
         command = [*COMMAND, "bench", "run", "quick", "--bootstrap", supervisor.bootstrap]
+        if report:
+            command.append(f"--report={report}")
+        earlier = _written_at(report)
         with subprocess.Popen([*command, *(options or ())]) as benchmark:
             while not supervisor.interrupted:
                 with suppress(subprocess.TimeoutExpired):
-                    raise typer.Exit(benchmark.wait(0.2))
+                    code = benchmark.wait(0.2)
+                    if report and _written_at(report) != earlier:
+                        typer.echo(f"\nThe report, with charts: {report.resolve().as_uri()}")
+                    raise typer.Exit(code)
             benchmark.terminate()
         raise typer.Exit(_INTERRUPTED)
