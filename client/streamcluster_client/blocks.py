@@ -17,11 +17,14 @@ _MOST_SPARE = cython.declare(cython.Py_ssize_t, 64 << 20)
 # For each power of two, a list that is linked through the blocks' first bytes.
 _spare = cython.declare(cython.p_void[32])
 _spare_size = cython.declare(cython.Py_ssize_t, 0)
+# For each, the number of the latest request for it.
+_asked = cython.declare(cython.longlong[32])
+_requests = cython.declare(cython.longlong, 0)
 
 
 def allocate(size: cython.Py_ssize_t) -> memoryview:
     """Writable bytes, with anything in them."""
-    global _spare_size
+    global _spare_size, _requests
     if size < 0:
         raise ValueError(f"no block has {size} bytes")
     block: _Block = _Block.__new__(_Block)
@@ -32,6 +35,8 @@ def allocate(size: cython.Py_ssize_t) -> memoryview:
             block.capacity *= 2
             block.rank += 1
         block.start = _spare[block.rank]
+        _requests += 1
+        _asked[block.rank] = _requests
     if block.start != cython.NULL:
         _spare[block.rank] = _next_of(block.start)[0]
         _spare_size -= block.capacity
@@ -73,14 +78,15 @@ def _next_of(start: cython.p_void) -> cython.pp_void:
 @cython.cfunc
 @cython.exceptval(check=False)
 def _make_room(capacity: cython.Py_ssize_t) -> cython.void:
-    """Free the largest spares first, so that sizes no longer in use cannot fill the lists."""
+    """Free the spares of the size that was asked for longest ago."""
     global _spare_size
-    rank: cython.int = 31
+    rank: cython.int
     while _spare_size + capacity > _MOST_SPARE:
-        start: cython.p_void = _spare[rank]
-        if start == cython.NULL:
-            rank -= 1
-        else:
-            _spare[rank] = _next_of(start)[0]
-            _spare_size -= cython.cast(cython.Py_ssize_t, 1) << rank
-            free(start)
+        stalest: cython.int = 0
+        for rank in range(32):
+            if _spare[rank] != cython.NULL and (not stalest or _asked[rank] < _asked[stalest]):
+                stalest = rank
+        start: cython.p_void = _spare[stalest]
+        _spare[stalest] = _next_of(start)[0]
+        _spare_size -= cython.cast(cython.Py_ssize_t, 1) << stalest
+        free(start)

@@ -18,8 +18,7 @@ from streamcluster_client.columns import Column
 from streamcluster_wire.compression import compress
 from streamcluster_wire.encoding import SMALL_RECORDS
 
-# At most, around a key and a value: four 32-bit varints, a 64-bit one, and two single bytes.
-_MOST_FRAMING = cython.declare(cython.longlong, 32)
+# The bytes around a record's key and value.
 _USUAL_FRAMING = cython.declare(cython.longlong, 10)
 
 
@@ -130,7 +129,7 @@ class Builder:
     def __init__(self, limit: int, expected_size: cython.longlong, codec: int) -> None:
         self.limit, self.codec = limit, codec
         self.size = fmt.RECORDS_AT
-        self.adopt(allocate(fmt.RECORDS_AT + max(min(expected_size, self.limit), 0)))
+        self.adopt(allocate(max(min(self.size + expected_size, self.limit), self.size)))
 
     @cython.cfunc
     def adopt(self, view: Any) -> None:
@@ -138,7 +137,7 @@ class Builder:
 
     @cython.cfunc
     def grow(self, needed: cython.longlong) -> None:
-        larger = allocate(max(needed, min(4 * self.capacity, self.limit + _MOST_FRAMING)))
+        larger = allocate(max(needed, min(4 * self.capacity, self.limit)))
         memcpy(_start_of(larger), self.start, self.size)
         self.adopt(larger)
 

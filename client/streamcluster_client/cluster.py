@@ -50,6 +50,7 @@ class Cluster:
         self._client_id = client_id
         self._connections: dict[tuple[Address, str], Connection] = {}
         self._last_answered: Address | None = None
+        self._ever_listed: set[Address] = set()
         self._is_stale = asyncio.Event()
         self._refresher: asyncio.Task[None] | None = None
         self._is_closed = False
@@ -84,8 +85,10 @@ class Cluster:
         response: MetadataResponse = await self._ask_any(request)
         self.metadata.update(response)
         listed = set(self.metadata.nodes.values())
+        # A bootstrap address may be an alias, which no broker lists.
+        self._ever_listed |= listed
         for (address, use), connection in list(self._connections.items()):
-            if connection.is_slow and address not in listed and use != "metadata":
+            if connection.is_slow and address in self._ever_listed - listed:
                 connection.close("Disconnected", "it does not answer, and has left the cluster")
             if connection.error:
                 del self._connections[address, use]

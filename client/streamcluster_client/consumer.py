@@ -108,8 +108,8 @@ class Consumer:
         if self._commit_interval is not None:
             self._committer = asyncio.create_task(self._keep_committing(self._commit_interval))
 
-    async def close(self) -> None:
-        """Commit, unless `commit_interval` is None, and leave the group."""
+    async def close(self, *, commit: bool = True) -> None:
+        """Commit, if it does so unasked at all, and leave the group."""
         was_running, self._is_running = self._is_running, False
         self._inbox.wake()
         try:
@@ -117,7 +117,7 @@ class Consumer:
             await stop(self._committer)
             if self._membership:
                 await self._membership.stop()
-            if was_running:
+            if was_running and commit:
                 await self._auto_commit()
             if was_running and self._membership:
                 await _attempt(self._membership.leave(), "leave the group")
@@ -128,8 +128,9 @@ class Consumer:
         await self.start()
         return self
 
-    async def __aexit__(self, *_: object) -> None:
-        await self.close()
+    async def __aexit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        # After an exception, the last records that were handed out may not have been dealt with.
+        await self.close(commit=failure is None)
 
     def assign(self, offsets: Mapping[Partition, int | None]) -> None:
         """Read just these partitions. None is the group's offset, or else `start`."""

@@ -69,7 +69,7 @@ class Fetcher:
             leader = cluster.metadata.leader(cursor.partition)
             if leader == NO_NODE:
                 cluster.want_refresh()
-                self._check_known(cursor)
+            self._check_known(cursor)
             if cursor.fetch_offset is None:
                 self._finder = self._finder or asyncio.create_task(self._find_offsets())
             elif leader != cursor.node:
@@ -82,7 +82,6 @@ class Fetcher:
             del self._feeds[cursor.node].cursors[cursor]
         cursor.node = node
         if node != NO_NODE:
-            self._unknown_since.pop(cursor, None)
             if node not in self._feeds:
                 feed = Feed(node, self._cluster, self._settings, self.inbox, self._failed)
                 self._feeds[node] = feed
@@ -92,7 +91,8 @@ class Fetcher:
     def _check_known(self, cursor: Cursor) -> None:
         metadata = self._cluster.metadata
         topic, number = cursor.partition
-        if number < metadata.partition_counts.get(topic, 0):
+        if number < metadata.partition_counts.get(topic, 0) and topic not in metadata.topic_errors:
+            self._unknown_since.pop(cursor, None)
             return
         now = asyncio.get_running_loop().time()
         if now - self._unknown_since.setdefault(cursor, now) > _UNKNOWN_PATIENCE:

@@ -11,9 +11,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-TARGETS = ("decoders", "handlers", "batches", "segments")
+TARGETS = ("decoders", "handlers", "batches", "segments", "fetched")
 # The handlers are plain Python, and get through far more inputs without the sanitizer.
-SANITIZED = ("decoders", "batches", "segments")
+SANITIZED = ("decoders", "batches", "segments", "fetched")
 ROOT = Path(__file__).parents[2]
 WORK = ROOT / ".cache/fuzz"
 TREE = WORK / "tree"
@@ -23,7 +23,7 @@ SANITIZE = "-fsanitize=address,fuzzer-no-link"
 
 
 def build() -> None:
-    for folder in ("wire", "broker"):
+    for folder in ("wire", "broker", "client"):
         shutil.rmtree(TREE / folder, ignore_errors=True)
         skipped = shutil.ignore_patterns("*.so", "__pycache__")
         shutil.copytree(ROOT / folder, TREE / folder, ignore=skipped)
@@ -41,7 +41,9 @@ def fuzz(target: str, seconds: int) -> bool:
     for folder in (corpus, found):
         folder.mkdir(parents=True, exist_ok=True)
     sanitized = {
-        "PYTHONPATH": os.pathsep.join(map(str, (TREE / "wire", TREE / "broker", ATHERIS))),
+        "PYTHONPATH": os.pathsep.join(
+            map(str, (TREE / "wire", TREE / "broker", TREE / "client", ATHERIS))
+        ),
         "LD_PRELOAD": str(ATHERIS / "asan_with_fuzzer.so"),
         # Python's own allocator would hide the ends of small objects, and it frees little at exit.
         "PYTHONMALLOC": "malloc",
