@@ -7,6 +7,7 @@ from pydantic import ConfigDict, Field, model_validator
 
 from streamcluster_broker.config.broker import parse_broker_config
 from streamcluster_broker.settings import MAX_BROKERS, MAX_SHARDS, ConfigValue
+from streamcluster_operator.resources import GROUP
 from streamcluster_operator.resources.broker_config import (
     FROM_REPLICATION_FACTOR,
     BrokerConfigValues,
@@ -28,20 +29,27 @@ from streamcluster_operator.resources.placement import Placement
 
 KIND = "StreamCluster"
 
+# On the resource, any new value restarts every broker. On a pod, any value restarts that one.
+RESTART_ANNOTATION = f"{GROUP}/restart"
+# "true" on the resource.
+PAUSED_ANNOTATION = f"{GROUP}/paused"
+# "true" on a broker's claim.
+REPLACE_ANNOTATION = f"{GROUP}/replace"
+
 _MEMORY_PER_CPU = 256 * MEBIBYTE
 _TOO_LITTLE_MEMORY = "must be at least 256Mi for each of cpus"
 _TOO_MANY_REPLICAS = "must not be more than brokers"
 
 
 class Storage(Model):
-    """Each broker's volume. It cannot be changed, and it outlives the resource."""
+    """Each broker's volume. It outlives the resource, unless deletionPolicy is Delete."""
 
     model_config = ConfigDict(
         json_schema_extra=rules(
             rule(f"{size_in_cel('self.size')} >= 1073741824.0", "must be at least 1Gi", ".size"),
             rule(
-                f"{size_in_cel('self.size')} == {size_in_cel('oldSelf.size')}",
-                "cannot be changed",
+                f"{size_in_cel('self.size')} >= {size_in_cel('oldSelf.size')}",
+                "may grow, but not shrink",
                 ".size",
             ),
             rule(
@@ -57,7 +65,10 @@ class Storage(Model):
     """A StorageClass of local volumes that binds with WaitForFirstConsumer. Defaults to the class
     of the chart's localVolumes, or else to the Kubernetes cluster's default class."""
     size: Size = "10Gi"
-    """The space that each broker claims."""
+    """The space that each broker claims. It may grow, but not shrink."""
+    replace_lost: bool = True
+    """Give a broker a new, empty volume once its node is gone for good, if the other brokers hold
+    all its data."""
 
 
 class ClusterSpec(Placement):
@@ -73,12 +84,11 @@ class ClusterSpec(Placement):
                 _TOO_LITTLE_MEMORY,
                 ".memory",
             ),
-            rule("self.brokers == oldSelf.brokers", "cannot be changed", ".brokers"),
         )
     )
 
     brokers: Annotated[int, Field(ge=1, le=MAX_BROKERS), NUMBER] = 3
-    """How many brokers there are. It cannot be changed."""
+    """How many brokers there are. Partitions move onto new ones, and off those that are to go."""
     replication_factor: Annotated[int, Field(ge=1, le=MAX_BROKERS), NUMBER] = 3
     """Replicas of each partition, for topics that name no factor and for consumer offsets."""
     cpus: Annotated[int, Field(ge=1, le=MAX_SHARDS), NUMBER] = 1
@@ -91,7 +101,13 @@ class ClusterSpec(Placement):
     and LocalStorage what the brokers really got. Required also withholds Ready unless both hold.
     None lets brokers share a node and its CPUs, for a laptop."""
     config: BrokerConfigValues = Field(default_factory=dict)
-    """Broker settings by Kafka's names, quoted or not. A change restarts the brokers in turn."""
+    """Broker settings by Kafka's names, quoted or not. Those that cannot change live restart the
+    brokers in turn."""
+    metadata_format: Annotated[int, Field(ge=1, le=1000), NUMBER] | None = None
+    """Raises the metadata's format to this, once every broker supports it. Builds that know only
+    older formats cannot run after that. It is never lowered."""
+    deletion_policy: Literal["Retain", "Delete"] = "Retain"
+    """Delete makes the claims, the register and the key go with this resource, and so all data."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -111,6 +127,41 @@ class ClusterSpec(Placement):
         return dict(sorted({**factors, **self.config}.items()))
 
 
+class BrokerSummary(Model):
+    """One broker. What is unknown at present is left out."""
+
+    name: str
+    """Of its pod and its Service."""
+    id: int
+    """Its id, as Kafka clients see it."""
+    node: str | None = None
+    """The node of its pod."""
+    zone: str | None = None
+    """That node's zone, which is the broker's rack."""
+    ready: bool = False
+    """It serves clients."""
+    live: bool | None = None
+    """The controller counts it as alive."""
+    controller: bool | None = None
+    """It is the controller."""
+    image: str | None = None
+    """The image of its pod."""
+    up_to_date: bool = False
+    """Its pod matches the spec, and no restart is due."""
+    replicas: int | None = None
+    """Partitions that it holds."""
+    leaders: int | None = None
+    """Partitions that it leads."""
+    catching_up: int | None = None
+    """Partitions for which it is out of sync."""
+    pinned: bool | None = None
+    """It has CPUs of its own."""
+    disk: str | None = None
+    """The device that its data is on."""
+    capacity: str | None = None
+    """The size of its claim's volume."""
+
+
 class ClusterStatus(Model):
     """What the operator last saw."""
 
@@ -122,8 +173,21 @@ class ClusterStatus(Model):
     """The cluster's id, as Kafka clients see it."""
     ready_brokers: int = 0
     """How many brokers are ready."""
+    replicas: int = 0
+    """How many brokers there are, with those that are still being emptied."""
+    selector: str | None = None
+    """The label selector of the brokers' pods."""
+    metadata_format: int | None = None
+    """The format that the metadata is in."""
+    under_replicated_partitions: int | None = None
+    """Partitions with a replica that is out of sync."""
+    offline_partitions: int | None = None
+    """Partitions without a leader."""
+    brokers: list[BrokerSummary] = Field(default_factory=list)
+    """Each broker, by id."""
     conditions: Conditions = Field(default_factory=list)
-    """Ready, UpToDate, CPUsPinned, LocalStorage and StorageClassSuitable."""
+    """Ready, UpToDate, InSync, VolumesAvailable, VolumesSized, CPUsPinned, LocalStorage,
+    StorageClassSuitable and Paused."""
 
 
 def load_cluster_spec(text: str) -> ClusterSpec:

@@ -33,6 +33,7 @@ def _crd(
     status: type[BaseModel],
     longest_name: int,
     columns: list[Manifest],
+    **subresources: Manifest,
 ) -> Manifest:
     plural = f"{kind.lower()}s"
     schema = {
@@ -78,7 +79,7 @@ def _crd(
                     "name": VERSION,
                     "served": True,
                     "storage": True,
-                    "subresources": {"status": {}},
+                    "subresources": {"status": {}, **subresources},
                     "additionalPrinterColumns": sorted(
                         [*columns, age], key=lambda column: column.get("priority", 0)
                     ),
@@ -106,7 +107,13 @@ def cluster_crd() -> Manifest:
             _column("Local", "string", _condition("LocalStorage")),
             _column("Bootstrap", "string", ".status.bootstrapServers"),
             _column("Message", "string", _condition("Ready", "message"), wide=True),
+            _column("Step", "string", _condition("UpToDate", "message"), wide=True),
         ],
+        scale={
+            "specReplicasPath": ".spec.brokers",
+            "statusReplicasPath": ".status.replicas",
+            "labelSelectorPath": ".status.selector",
+        },
     )
 
 

@@ -23,6 +23,10 @@ spec:
     storage: true
     subresources:
       status: {}
+      scale:
+        specReplicasPath: .spec.brokers
+        statusReplicasPath: .status.replicas
+        labelSelectorPath: .status.selector
     additionalPrinterColumns:
     - name: Ready
       type: string
@@ -51,6 +55,10 @@ spec:
     - name: Message
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].message
+      priority: 1
+    - name: Step
+      type: string
+      jsonPath: .status.conditions[?(@.type=="UpToDate")].message
       priority: 1
     schema:
       openAPIV3Schema:
@@ -155,7 +163,8 @@ spec:
                   type: string
               brokers:
                 default: 3
-                description: How many brokers there are. It cannot be changed.
+                description: How many brokers there are. Partitions move onto new ones, and off those
+                  that are to go.
                 maximum: 1000
                 minimum: 1
                 type: integer
@@ -180,7 +189,8 @@ spec:
                 pattern: ^([0-9]+(?:\.[0-9]+)?)([KMGTP]i|[kMGTP])?$
                 x-kubernetes-int-or-string: true
               storage:
-                description: Each broker's volume. It cannot be changed, and it outlives the resource.
+                description: Each broker's volume. It outlives the resource, unless deletionPolicy is
+                  Delete.
                 properties:
                   className:
                     maxLength: 253
@@ -191,24 +201,30 @@ spec:
                       default class.
                   size:
                     default: 10Gi
-                    description: The space that each broker claims.
+                    description: The space that each broker claims. It may grow, but not shrink.
                     maxLength: 32
                     pattern: ^([0-9]+(?:\.[0-9]+)?)([KMGTP]i|[kMGTP])?$
                     x-kubernetes-int-or-string: true
+                  replaceLost:
+                    default: true
+                    description: Give a broker a new, empty volume once its node is gone for good, if
+                      the other brokers hold all its data.
+                    type: boolean
                 type: object
                 x-kubernetes-validations:
                 - fieldPath: .size
                   message: must be at least 1Gi
                   rule: quantity(string(self.size)).asApproximateFloat() >= 1073741824.0
                 - fieldPath: .size
-                  message: cannot be changed
-                  rule: quantity(string(self.size)).asApproximateFloat() == quantity(string(oldSelf.size)).asApproximateFloat()
+                  message: may grow, but not shrink
+                  rule: quantity(string(self.size)).asApproximateFloat() >= quantity(string(oldSelf.size)).asApproximateFloat()
                 - fieldPath: .className
                   message: cannot be changed; delete the StreamCluster and apply it again
                   rule: has(self.className) == has(oldSelf.className) && (!has(self.className) || self.className
                     == oldSelf.className)
                 default:
                   size: 10Gi
+                  replaceLost: true
               isolation:
                 default: Preferred
                 description: Preferred runs one broker a node with whole CPUs, and reports in the conditions
@@ -220,8 +236,8 @@ spec:
                 - None
                 type: string
               config:
-                description: Broker settings by Kafka's names, quoted or not. A change restarts the brokers
-                  in turn.
+                description: Broker settings by Kafka's names, quoted or not. Those that cannot change
+                  live restart the brokers in turn.
                 properties:
                   num.partitions:
                     description: 'Partitions of a topic made without a count. Default: 1.'
@@ -494,6 +510,20 @@ spec:
                     pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
                     x-kubernetes-preserve-unknown-fields: true
                 type: object
+              metadataFormat:
+                maximum: 1000
+                minimum: 1
+                type: integer
+                description: Raises the metadata's format to this, once every broker supports it. Builds
+                  that know only older formats cannot run after that. It is never lowered.
+              deletionPolicy:
+                default: Retain
+                description: Delete makes the claims, the register and the key go with this resource,
+                  and so all data.
+                enum:
+                - Retain
+                - Delete
+                type: string
             type: object
             x-kubernetes-validations:
             - fieldPath: .replicationFactor
@@ -502,9 +532,6 @@ spec:
             - fieldPath: .memory
               message: must be at least 256Mi for each of cpus
               rule: quantity(string(self.memory)).asApproximateFloat() >= double(self.cpus) * 268435456.0
-            - fieldPath: .brokers
-              message: cannot be changed
-              rule: self.brokers == oldSelf.brokers
             default:
               brokers: 3
               replicationFactor: 3
@@ -512,7 +539,9 @@ spec:
               memory: 1Gi
               storage:
                 size: 10Gi
+                replaceLost: true
               isolation: Preferred
+              deletionPolicy: Retain
           status:
             description: What the operator last saw.
             properties:
@@ -528,8 +557,79 @@ spec:
               readyBrokers:
                 description: How many brokers are ready.
                 type: integer
+              replicas:
+                description: How many brokers there are, with those that are still being emptied.
+                type: integer
+              selector:
+                type: string
+                description: The label selector of the brokers' pods.
+              metadataFormat:
+                type: integer
+                description: The format that the metadata is in.
+              underReplicatedPartitions:
+                type: integer
+                description: Partitions with a replica that is out of sync.
+              offlinePartitions:
+                type: integer
+                description: Partitions without a leader.
+              brokers:
+                description: Each broker, by id.
+                items:
+                  description: One broker. What is unknown at present is left out.
+                  properties:
+                    name:
+                      description: Of its pod and its Service.
+                      type: string
+                    id:
+                      description: Its id, as Kafka clients see it.
+                      type: integer
+                    node:
+                      type: string
+                      description: The node of its pod.
+                    zone:
+                      type: string
+                      description: That node's zone, which is the broker's rack.
+                    ready:
+                      description: It serves clients.
+                      type: boolean
+                    live:
+                      type: boolean
+                      description: The controller counts it as alive.
+                    controller:
+                      type: boolean
+                      description: It is the controller.
+                    image:
+                      type: string
+                      description: The image of its pod.
+                    upToDate:
+                      description: Its pod matches the spec, and no restart is due.
+                      type: boolean
+                    replicas:
+                      type: integer
+                      description: Partitions that it holds.
+                    leaders:
+                      type: integer
+                      description: Partitions that it leads.
+                    catchingUp:
+                      type: integer
+                      description: Partitions for which it is out of sync.
+                    pinned:
+                      type: boolean
+                      description: It has CPUs of its own.
+                    disk:
+                      type: string
+                      description: The device that its data is on.
+                    capacity:
+                      type: string
+                      description: The size of its claim's volume.
+                  required:
+                  - name
+                  - id
+                  type: object
+                type: array
               conditions:
-                description: Ready, UpToDate, CPUsPinned, LocalStorage and StorageClassSuitable.
+                description: Ready, UpToDate, InSync, VolumesAvailable, VolumesSized, CPUsPinned, LocalStorage,
+                  StorageClassSuitable and Paused.
                 items:
                   properties:
                     type:
