@@ -87,7 +87,7 @@ class Rows:
         # A counting sort: how many rows each pile takes, then each row's pile.
         scratch = bytearray(8 * (self.count + partitions + 1))
         edges: cython.p_longlong = cython.cast(cython.p_longlong, _start_of(scratch))
-        piles: cython.p_longlong = edges + partitions + 1
+        piles = cython.cast(cython.p_longlong, _start_of(scratch) + 8 * (partitions + 1))
         row: cython.Py_ssize_t
         for row in range(self.count):
             size: cython.longlong = sp.locate(cython.address(self.keys), row, cython.address(key))
@@ -236,7 +236,6 @@ def _start_of(buffer: Any) -> fmt.Pointer:
 
 @cython.cfunc
 @cython.inline
-@cython.exceptval(check=False)
 def _write_field(at: fmt.Pointer, data: fmt.Pointer, size: cython.longlong) -> fmt.Pointer:
     at = quick.write_varint(at, size)
     if size <= 0:
@@ -246,7 +245,6 @@ def _write_field(at: fmt.Pointer, data: fmt.Pointer, size: cython.longlong) -> f
 
 
 @cython.cfunc
-@cython.exceptval(check=False)
 def _murmur2(data: fmt.Pointer, size: cython.uint) -> cython.uint:
     """MurmurHash2 with the seed of Kafka's Java client."""
     factor: cython.uint = 0x5BD1E995

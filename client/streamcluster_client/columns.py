@@ -29,14 +29,26 @@ class Column:
     It is a view, and copies nothing. Rows are checked against the buffer when they are used.
     """
 
-    data = cython.declare(object, visibility="readonly")
-    starts = cython.declare(object, visibility="readonly")
-    sizes = cython.declare(object, visibility="readonly")
+    _data: Any
+    _starts: Any
+    _sizes: Any
 
     def __init__(self, data: Any, starts: NDArray[np.int64], sizes: NDArray[np.int64]) -> None:
-        self.data = data
-        self.starts = starts
-        self.sizes = sizes
+        self._data, self._starts, self._sizes = data, starts, sizes
+
+    @property
+    def data(self) -> Any:
+        return self._data
+
+    @property
+    def starts(self) -> NDArray[np.int64]:
+        starts: NDArray[np.int64] = self._starts
+        return starts
+
+    @property
+    def sizes(self) -> NDArray[np.int64]:
+        sizes: NDArray[np.int64] = self._sizes
+        return sizes
 
     @staticmethod
     def of(rows: Any) -> Column:
@@ -58,12 +70,12 @@ class Column:
         )
 
     def __len__(self) -> int:
-        return len(self.sizes)
+        return len(self._sizes)
 
     def __getitem__(self, index: Any) -> Any:
         """A row as bytes or None, or a slice as a column."""
         if isinstance(index, slice):
-            return Column(self.data, self.starts[index], self.sizes[index])
+            return Column(self._data, self._starts[index], self._sizes[index])
         row = range(len(self))[index]
         return self[row : row + 1].to_list()[0]
 
@@ -120,7 +132,7 @@ def _of_numpy(array: Any) -> Column:
     count = len(array)
     width = array.nbytes // count if count else 0
     data = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
-    starts = np.arange(0, count * width, width, _INT64) if width else np.zeros(count, _INT64)
+    starts = np.arange(0, count * width, width, dtype=_INT64) if width else np.zeros(count, _INT64)
     sizes = _empty(count, _INT64)
     sizes.fill(width)
     if type(array) is not np.ndarray and np.ma.is_masked(array):
@@ -148,8 +160,8 @@ def _pack(items: Sequence[Any]) -> Column:
             total += len(row)
     data = PyBytes_FromStringAndSize(cython.NULL, total)
     column: Column = Column(data, _empty(len(rows), _INT64), _empty(len(rows), _INT64))
-    starts: cython.p_longlong = _first_of(column.starts)
-    sizes: cython.p_longlong = _first_of(column.sizes)
+    starts: cython.p_longlong = _first_of(column._starts)
+    sizes: cython.p_longlong = _first_of(column._sizes)
     index: cython.Py_ssize_t
     total = 0
     for index, row in enumerate(rows):

@@ -37,14 +37,19 @@ class Records:
     The columns view the response that brought them, and keep all of it in memory.
     """
 
-    partition = cython.declare(object, visibility="readonly")
+    _partition: Any
     data: Any
     # Six rows: offsets, timestamps, the keys' starts and sizes, and the values'.
     table: Any
     count: cython.Py_ssize_t
 
     def __init__(self, partition: Partition, data: memoryview, table: NDArray[np.int64]) -> None:
-        self.partition, self.data, self.table, self.count = partition, data, table, table.shape[1]
+        self._partition, self.data, self.table, self.count = partition, data, table, table.shape[1]
+
+    @property
+    def partition(self) -> Partition:
+        partition: Partition = self._partition
+        return partition
 
     @property
     def offsets(self) -> NDArray[np.int64]:
@@ -223,7 +228,6 @@ class _Scan:
 
 
 @cython.cfunc
-@cython.exceptval(check=False)
 def _index_batch(
     start: fmt.Pointer,
     header: fmt.Pointer,
@@ -265,16 +269,16 @@ def _index_batch(
 
 
 @cython.cfunc
-@cython.exceptval(check=False)
 def _end_of(header: fmt.Pointer) -> fmt.Pointer:
     return header + fmt.LEADER_EPOCH_AT + fmt.load32(header + fmt.LENGTH_AT)
 
 
 @cython.cfunc
-@cython.exceptval(check=False)
 def _end_offset(header: fmt.Pointer) -> cython.longlong:
     """Compaction may have taken the last records, but the header still counts them."""
-    return fmt.load64(header + fmt.BASE_OFFSET_AT) + fmt.load32(header + fmt.LAST_DELTA_AT) + 1
+    base: cython.longlong = fmt.load64(header + fmt.BASE_OFFSET_AT)
+    last_delta: cython.longlong = fmt.load32(header + fmt.LAST_DELTA_AT)
+    return base + last_delta + 1
 
 
 @cython.cfunc
