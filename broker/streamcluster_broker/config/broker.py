@@ -11,13 +11,21 @@ from streamcluster_broker.config.setting import (
     Setting,
     long,
     quoted,
+    spell,
     suggestion,
     switch,
     whole,
 )
 from streamcluster_broker.settings import ConfigValue
 
-__all__ = ["BROKER_SETTINGS", "BrokerConfig", "ConfigError", "parse_broker_config"]
+__all__ = [
+    "BROKER_SETTINGS",
+    "LIVE_SETTINGS",
+    "BrokerConfig",
+    "ConfigError",
+    "live_settings",
+    "parse_broker_config",
+]
 
 KIB = 1024
 MIB = 1024 * KIB
@@ -165,6 +173,8 @@ class BrokerConfig(Struct, frozen=True, kw_only=True):
 
     # The names that were set, as opposed to left at their defaults.
     given: frozenset[str] = frozenset()
+    # Those of them that come from the register.
+    recorded: frozenset[str] = frozenset()
 
     def value_of(self, name: str) -> Any:
         return getattr(self, name.replace(".", "_"))
@@ -175,11 +185,21 @@ def _catalogue() -> dict[str, Setting]:
     return {
         name: structs.replace(hint.__metadata__[0], name=name, default=defaults.value_of(name))
         for attribute, hint in get_type_hints(BrokerConfig, include_extras=True).items()
-        if (name := attribute.replace("_", ".")) != "given"
+        if (name := attribute.replace("_", ".")) not in ("given", "recorded")
     }
 
 
 BROKER_SETTINGS = _catalogue()
+# They size buffers, or set clocks that run before the register has been read.
+_READ_AT_START = {
+    "broker.heartbeat.interval.ms",
+    "broker.session.timeout.ms",
+    "log.paced.writeback",
+    "queued.max.request.bytes",
+    "socket.request.max.bytes",
+}
+# Every other one changes on running brokers.
+LIVE_SETTINGS = frozenset(BROKER_SETTINGS.keys() - _READ_AT_START)
 
 # A setting in milliseconds, and what stands in for it when it is absent, strongest first.
 COARSER_UNITS = {
@@ -191,7 +211,7 @@ _REPLICATION_FACTORS = ("default.replication.factor", "offsets.topic.replication
 
 def parse_broker_config(values: Mapping[str, ConfigValue], brokers: int = 3) -> BrokerConfig:
     """The settings in force in a cluster of `brokers`, or a `ConfigError`."""
-    parsed: dict[str, Any] = {name: _setting(name).parse(value) for name, value in values.items()}
+    parsed: dict[str, Any] = {n: broker_setting(n).parse(value) for n, value in values.items()}
     for name in ("log.retention.ms", *COARSER_UNITS["log.retention.ms"]):
         if parsed.get(name) == 0:
             raise ConfigError(f"{name}: 0 would delete every record; use -1 to keep them all")
@@ -217,7 +237,13 @@ def parse_broker_config(values: Mapping[str, ConfigValue], brokers: int = 3) -> 
     return config
 
 
-def _setting(name: str) -> Setting:
+def live_settings(config: Mapping[str, ConfigValue]) -> dict[str, str]:
+    """The live ones among these, spelt as the register records them, or a `ConfigError`."""
+    names = sorted(LIVE_SETTINGS.intersection(config))
+    return {name: spell(BROKER_SETTINGS[name].parse(config[name])) for name in names}
+
+
+def broker_setting(name: str) -> Setting:
     if name not in BROKER_SETTINGS:
         hint = suggestion(name, BROKER_SETTINGS)
         raise ConfigError(f"{quoted(name)} is not a broker setting of StreamCluster{hint}")
