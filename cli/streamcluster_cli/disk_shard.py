@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -55,7 +56,6 @@ class DiskShard:
             max_open_files=raise_open_file_limit() // 3,
             min_free_bytes=broker.log_dir_min_free_bytes,
             paced_writeback=broker.log_paced_writeback,
-            retention_check_interval=broker.log_retention_check_interval_ms / 1000,
             on_failure=lambda log, error: None,  # the log then refuses every append with it
         )
 
@@ -104,7 +104,8 @@ class DiskShard:
         """Whole batches, as a fetch would get them, or none if the disk had to be asked first."""
         found = log.read(offset, log.high_watermark, max_bytes)
         if found is None:
-            await _outcome(lambda done: log.warm(offset, max_bytes, done))
+            warm: Callable[[Done], None] = partial(log.warm, offset, max_bytes)
+            await _outcome(warm)
             return b""
         batches = found[0]
         if not isinstance(batches, FileSlice):

@@ -172,12 +172,13 @@ async def test_a_paused_consumer_gives_nothing_and_then_misses_nothing(rig):
     rig.create(poll_records=7)
     producer, consumer = await rig.producer(), await rig.consumer({0: 0})
     await send(producer, 0, rows(0, 20))
-    first = (await read(consumer, 7, most_per_poll=14))[0]
+    most = 40 if "pollRecords" in rig.driver.unused(rig.plan) else 7
+    first = (await read(consumer, 7, most))[0]
     consumer.pause()
     await send(producer, 0, rows(20, 40))
     assert await consumer.poll() == []
     consumer.resume()
-    rest = (await read(consumer, 40 - len(first), most_per_poll=7))[0]
+    rest = (await read(consumer, 40 - len(first), most))[0]
     assert first + rest == list(enumerate(rows(0, 40)))
 
 
@@ -220,6 +221,20 @@ async def test_clients_stop_after_a_start_that_failed_or_was_cancelled(rig):
         clients = rig.driver.producer(plan, rig.topic), rig.driver.consumer(plan, source)
         await asyncio.gather(*map(fail, clients))
     assert asyncio.all_tasks() == tasks
+
+
+async def test_producers_stop_and_answer_when_the_cluster_has_gone(tmp_path):
+    with LocalCluster(tmp_path, 1) as doomed:
+        doomed.start_all().create_topic("gone")
+        plan = make_plan(BenchmarkSpec(bootstrap_servers=doomed.bootstrap))
+        producers = [load_driver(name).producer(plan, "gone") for name in CLIENTS[1:]]
+        await asyncio.gather(*(each.start() for each in producers))
+        doomed.kill(0)
+        answers = [send(each, 0, rows(0, 5)) for each in producers]
+        await asyncio.sleep(0.2)
+        stopping = asyncio.gather(*(each.stop() for each in producers))
+        await asyncio.wait_for(stopping, PATIENCE_SECONDS / 2)
+        assert all(await asyncio.wait_for(asyncio.gather(*answers), PATIENCE_SECONDS))
 
 
 @disk_only

@@ -193,7 +193,7 @@ class _Consumer(_Client):
         self._per_poll = plan.poll_records or self._per_read
         self._assigned: list[Any] = []
         self._is_paused = False
-        self._reading: asyncio.Future[list[Fetched]] | None = None
+        self._reading: asyncio.Future[list[Any]] | None = None
         self._unread: deque[Fetched] = deque()
         self._fault: Any = None
 
@@ -227,7 +227,7 @@ class _Consumer(_Client):
             await asyncio.wait([reading], timeout=1)
             if reading.done():
                 self._reading = None
-                self._unread += reading.result()
+                self._unread += self._by_partition(reading.result())
         fetched: list[Fetched] = []
         room = 0 if self._is_paused else self._per_poll
         while room > 0 and self._unread:
@@ -239,7 +239,7 @@ class _Consumer(_Client):
             room -= len(offsets)
         return fetched
 
-    def _read(self) -> list[Fetched]:
+    def _read(self) -> list[Any]:
         if fault := self._fault:
             self._fault = None
             raise kafka.KafkaException(fault)
@@ -251,6 +251,10 @@ class _Consumer(_Client):
         if faults := list(filter(None, map(kafka.Message.error, messages))):
             self._fault = faults[0]
             messages = [each for each in messages if not each.error()]
+        return messages
+
+    def _by_partition(self, messages: list[Any]) -> list[Fetched]:
+        # On the loop: NumPy lets go of the GIL, and the thread would wait for it each time.
         numbers = np.fromiter(map(kafka.Message.partition, messages), np.int64, len(messages))
         offsets = np.fromiter(map(kafka.Message.offset, messages), np.int64, len(messages))
         values = Column.of(list(map(kafka.Message.value, messages)))
@@ -280,7 +284,7 @@ class _Librdkafka:
 
     @property
     def versions(self) -> dict[str, str]:
-        return {"confluent-kafka": kafka.__version__, "librdkafka": kafka.libversion()[0]}
+        return {"confluent-kafka": str(kafka.__version__), "librdkafka": str(kafka.libversion()[0])}
 
     def unused(self, plan: Plan) -> list[str]:
         too_many = plan.idempotent and plan.in_flight > _MOST_IDEMPOTENT_IN_FLIGHT
