@@ -1,6 +1,7 @@
 """Brokers that die, freeze or were never there."""
 
 import asyncio
+import itertools
 import socket
 
 import numpy as np
@@ -16,16 +17,25 @@ CONFIG = {"broker.session.timeout.ms": 1500, "group.initial.rebalance.delay.ms":
 PATIENT = {"request_timeout": 200}
 
 
+async def group_coordinated_by(bootstrap, node):
+    async with Cluster(bootstrap) as client:
+        for number in itertools.count():
+            if await client.coordinator(f"g{number}") == node:
+                break
+    return f"g{number}"
+
+
 @pytest.mark.parametrize("fault", ["kill", "pause"])
-async def test_losing_a_leader_loses_and_repeats_nothing(tmp_path, fault):
+async def test_losing_the_leader_and_coordinator_loses_and_repeats_nothing(tmp_path, fault):
     with LocalCluster(tmp_path, config=CONFIG) as cluster:
         cluster.start_all().create_topic("t", 3)
         victim = broker_of(cluster.leader("t"))
         # The victim alone is the way in, so the clients must have learnt of the others.
         bootstrap = cluster.address(victim)
+        group = await group_coordinated_by(bootstrap, victim)
         async with (
             Producer(bootstrap, batch_size=2000, buffer_size=100_000, **PATIENT) as producer,
-            Consumer(bootstrap, ["t"], **PATIENT) as consumer,
+            Consumer(bootstrap, ["t"], group=group, **PATIENT) as consumer,
         ):
             deliveries = []
 
@@ -45,7 +55,10 @@ async def test_losing_a_leader_loses_and_repeats_nothing(tmp_path, fault):
             loading.cancel()
             receipts = await asyncio.gather(*deliveries)
             fetched += await read(consumer, 600 * len(receipts) - sum(map(len, fetched)))
-            ends = await consumer.end_offsets(consumer.assignment())
+            ends = await consumer.end_offsets(consumer.positions())
+            await consumer.commit()
+            assert await consumer.committed(ends) == ends
+    assert len(ends) == 3
     partitions = np.concatenate([receipt.partitions for receipt in receipts])
     offsets = np.concatenate([receipt.offsets for receipt in receipts])
     for partition, end in ends.items():
