@@ -10,7 +10,6 @@ import time
 from collections import Counter, deque
 from contextlib import suppress
 from pathlib import Path
-from typing import cast
 
 from streamcluster_bench.drivers.base import ClientError, Done, Driver, Fetched, Source
 from streamcluster_bench.plan import Plan
@@ -133,7 +132,7 @@ class _Consumer(_Client):
             return []
         count = self._plan.poll_records or len(self._unread)
         records, self._unread = self._unread[:count], self._unread[count:]
-        return [Fetched(cast(Partition, records.partition), records.offsets, records.values)]
+        return [Fetched(records.partition, records.offsets, records.values)]
 
     def _next_behind(self) -> int | None:
         for _ in range(len(self._turns)):
