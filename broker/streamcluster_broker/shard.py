@@ -18,7 +18,9 @@ from streamcluster_broker.control import messages
 from streamcluster_broker.groups.coordinator import GroupCoordinator
 from streamcluster_broker.metadata.draft import Change, Outcome
 from streamcluster_broker.metadata.state import OFFSETS_TOPIC, ClusterState, shard_of
+from streamcluster_broker.observe.histogram import Histogram
 from streamcluster_broker.observe.metrics import ShardStats
+from streamcluster_broker.observe.readings import Readings
 from streamcluster_broker.replication.journal import PartitionJournal
 from streamcluster_broker.replication.leader import Leader
 from streamcluster_broker.replication.manager import ReplicaManager
@@ -52,6 +54,7 @@ class Shard:
         self._proposals: dict[int, tuple[float, Callable[[Outcome], None]]] = {}
         self._ticked_at = self._swept_at = runtime.now()
         self._stopped = False
+        self._loop_delays = Histogram()
         self.node_id = node_id
         self.state = ClusterState()
         self.fail = fail
@@ -85,6 +88,8 @@ class Shard:
                 self._apply(state)
             case messages.Answer(proposal, outcome):
                 self._proposals.pop(proposal)[1](outcome)
+            case messages.Survey(number, in_full):
+                self._to_agent(messages.Surveyed(number, self._readings(in_full)))
             case messages.Drain():
                 self.replicas.drain(partial(self._to_agent, messages.Drained()))
             case messages.Stop():
@@ -128,15 +133,30 @@ class Shard:
         now = self._runtime.now()
         delay = max(now - self._ticked_at - self._interval, 0)
         self._ticked_at = now
+        self._loop_delays.observe(delay)
         self.replicas.tick(now, was_stalled=delay > STALL_SECONDS)
         if now - self._swept_at >= IDLE_SWEEP_SECONDS:
             self._swept_at = now
             self.dispatcher.close_idle()
         unopened = sum(replica.log is None for replica in self.replicas.replicas.values())
         log_ends = self.replicas.log_ends()
-        self._to_agent(messages.Report(self.state.revision, unopened, log_ends, self._stats(delay)))
+        self._to_agent(messages.Report(self.state.revision, unopened, log_ends, self._stats()))
 
-    def _stats(self, loop_delay: float) -> ShardStats:
+    def _readings(self, in_full: bool) -> Readings:
+        readings = Readings(shard=shard_of(self.node_id))
+        for (topic_id, index), replica in self.replicas.replicas.items():
+            if leader := replica.leader:
+                readings.watermarks.setdefault(topic_id, {})[index] = leader.log.high_watermark
+                if in_full:
+                    leader.add_follower_lags(readings.replica_lag)
+        if in_full:
+            readings.commits, readings.groups_over_limit = self._groups.commits()
+            readings.latencies = self.dispatcher.latencies_by_api()
+            readings.loop_delays = self._loop_delays.copy()
+            readings.disk_reserve = self._logs.reserve()
+        return readings
+
+    def _stats(self) -> ShardStats:
         traffic, replicas = self.dispatcher.traffic, self.replicas.replicas.values()
         led = [replica.partition for replica in replicas if replica.leader]
         return ShardStats(
@@ -153,5 +173,4 @@ class Shard:
             leaders=len(led),
             under_replicated=sum(len(p.isr) < len(p.replicas) for p in led),
             groups=self._groups.group_count,
-            loop_delay_seconds=loop_delay,
         )

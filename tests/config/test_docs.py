@@ -6,7 +6,7 @@ from pathlib import Path
 from streamcluster_broker.config.broker import BROKER_SETTINGS
 from streamcluster_broker.config.setting import INT_MAX, LONG_MAX, Setting, spell
 from streamcluster_broker.config.topic_settings import TOPIC_SETTINGS
-from streamcluster_broker.observe.metrics import BrokerCollector
+from streamcluster_broker.observe.metrics import BrokerCollector, Snapshot
 from streamcluster_broker.settings import BrokerSettings
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -74,5 +74,6 @@ def test_fields_of_the_settings_file():
 
 
 def test_metrics():
-    served = re.findall(r"# TYPE streamcluster_(\w+)", BrokerCollector(True, []).render().decode())
-    assert names_under("monitoring.md", "Metrics") == sorted(served)
+    text = BrokerCollector(Snapshot()).render().decode()
+    served = re.findall(r"# TYPE streamcluster_(\w+)", text)
+    assert names_under("monitoring.md", "Broker metrics") == sorted(served)

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from streamcluster_broker.observe import http
-from streamcluster_broker.observe.metrics import ShardStats
+from streamcluster_broker.observe.metrics import ShardStats, Snapshot
 from streamcluster_broker.observe.web import start_web
 from streamcluster_broker.status import admin_token
 from streamcluster_cli.local.folder import Shape, plan
@@ -27,11 +27,12 @@ class Source:
     async def status(self):
         return {"brokerId": 0}
 
-    def shard_stats(self):
-        return [
+    async def snapshot(self):
+        stats = [
             ShardStats(shard=0, pid=os.getpid(), requests={"Produce": 3}, log_bytes=2**40),
             ShardStats(shard=1, errors={"NOT_LEADER_OR_FOLLOWER": 2}),
         ]
+        return Snapshot(ready=self.ready, stats=stats)
 
 
 class Served:

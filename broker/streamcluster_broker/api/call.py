@@ -11,6 +11,9 @@ from streamcluster_wire.message import Message
 class Call(Protocol):
     """One request on one connection. Answer it exactly once, now or later."""
 
+    # Its latency counts from here. A handler that waits on purpose moves it forward.
+    timed_from: float
+
     @property
     def version(self) -> int: ...
 

@@ -112,6 +112,7 @@ class Connection:
                     chunk.release()
             return
         request.chunks = chunks
+        request.latency.observe(self._runtime.now() - request.timed_from)
         unanswered, stream = self._unanswered, self.stream
         backlog = stream.backlog
         while unanswered and (ready := unanswered[0].chunks) is not None:
@@ -193,9 +194,9 @@ class Connection:
         route.calls += 1
         body = route.decode(frame, position)
         if size <= SMALL_REQUEST or (weight := weigh(body, size)) <= LIGHT_BYTES:
-            request = Request(self, route.api, route.version, correlation_id, client_id)
+            request = Request(self, route, correlation_id, client_id)
         else:
-            request = HeavyRequest(self, route.api, route.version, correlation_id, client_id)
+            request = HeavyRequest(self, route, correlation_id, client_id)
             if not self.held.admit(request, weight):
                 raise MalformedError(
                     f"its {route.api.name} request does not fit in the {MAX_HELD_BYTES} bytes "

@@ -1,7 +1,7 @@
 """A shard's client connections, and the handler for each request that it advertises."""
 
 import logging
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,6 +13,7 @@ from streamcluster_broker.api.turns import Turns
 from streamcluster_broker.complaints import Complaints
 from streamcluster_broker.config.broker import BrokerConfig
 from streamcluster_broker.net.stream import Stream
+from streamcluster_broker.observe.histogram import Histogram
 from streamcluster_broker.runtime import Runtime
 from streamcluster_wire.apis import API_BY_KEY, API_BY_REQUEST, Api
 from streamcluster_wire.codec import decoder
@@ -40,6 +41,7 @@ class Route:
     decode: Callable[[memoryview, int], Any]
     handle: Callable[[Call, Any], None]
     calls: int = 0
+    latency: Histogram = field(default_factory=Histogram)
 
 
 class Dispatcher:
@@ -102,6 +104,12 @@ class Dispatcher:
         for route in self.routes.values():
             calls[route.api.name] += route.calls
         return dict(calls)
+
+    def latencies_by_api(self) -> dict[str, Histogram]:
+        latencies: defaultdict[str, Histogram] = defaultdict(Histogram)
+        for route in self.routes.values():
+            latencies[route.api.name] += route.latency
+        return dict(latencies)
 
     def _api_versions(self, call: Call, request: ApiVersionsRequest | None) -> None:
         """With no request, the client's version was too new: it gets our range in version 0."""

@@ -50,8 +50,8 @@ class FetchApi:
 
 class _Fetch:
     __slots__ = (
-        "_api", "_call", "_cold_reads", "_failed", "_finished", "_is_due", "_may_warm", "_request",
-        "_response", "_wanted", "_watching",
+        "_api", "_call", "_cold_reads", "_failed", "_finished", "_has_waited", "_is_due",
+        "_may_warm", "_request", "_response", "_wanted", "_watching",
     )  # fmt: skip
 
     def __init__(self, api: FetchApi, call: Call, request: FetchRequest) -> None:
@@ -60,7 +60,7 @@ class _Fetch:
         self._request = request
         self._response = FetchResponse()
         self._wanted: list[tuple[Leader, FetchPartition, PartitionData]] = []
-        self._failed = self._finished = self._watching = self._is_due = False
+        self._failed = self._finished = self._watching = self._is_due = self._has_waited = False
         self._cold_reads = 0
         self._may_warm = True
 
@@ -93,7 +93,7 @@ class _Fetch:
             self._call.expire_in(min(request.max_wait_ms / 1000, MAX_WAIT_SECONDS), self._expire)
 
     def _watch(self) -> None:
-        self._watching = True
+        self._watching = self._has_waited = True
         wake = self._wake
         for leader, _, _ in self._wanted:
             leader.watchers[wake] = None
@@ -114,8 +114,10 @@ class _Fetch:
     def _try(self) -> None:
         if self._finished or self._cold_reads:
             return
-        turns = self._api.turns
-        if self._api.runtime.now() > turns.ends_at and turns.is_over():
+        turns, now = self._api.turns, self._api.runtime.now()
+        if self._has_waited:
+            self._has_waited, self._call.timed_from = False, now
+        if now > turns.ends_at and turns.is_over():
             turns.wait(self._try)
             return
         total, has_more = self._read()

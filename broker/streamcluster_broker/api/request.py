@@ -10,7 +10,7 @@ from streamcluster_wire.frames import response_chunks
 
 if TYPE_CHECKING:
     from streamcluster_broker.api.connection import Connection
-    from streamcluster_wire.apis import Api
+    from streamcluster_broker.api.dispatch import Route
     from streamcluster_wire.message import Message
 
 logger = logging.getLogger(__name__)
@@ -24,16 +24,18 @@ class Request:
 
     __slots__ = (
         "_connection", "_correlation_id", "api", "chunks", "client_id", "deadline", "expire",
-        "version",
+        "latency", "timed_from", "version",
     )  # fmt: skip
 
     def __init__(
-        self, connection: Connection, api: Api, version: int, correlation_id: int, client_id: str
+        self, connection: Connection, route: Route, correlation_id: int, client_id: str
     ) -> None:
         self._connection = connection
         self._correlation_id = correlation_id
-        self.api = api
-        self.version = version
+        self.api = route.api
+        self.version = route.version
+        self.latency = route.latency
+        self.timed_from = connection.active_at
         self.client_id = client_id
         self.chunks: list[Any] | None = None
         self.deadline = FOREVER

@@ -7,6 +7,7 @@ from streamcluster_broker.control.messages import (
     LogEnd,
     Report,
     Stopped,
+    Surveyed,
     ToShard,
 )
 from streamcluster_broker.observe.metrics import ShardStats
@@ -19,6 +20,7 @@ class Crew:
         self._reported_at = [now] * len(shards)
         self._drained: set[int] = set()
         self._flushed: dict[int, bool] = {}
+        self.on_surveyed: Callable[[Surveyed], None] = lambda _: None
 
     def tell(self, shard: int, message: ToShard) -> None:
         self._shards[shard](message)
@@ -27,9 +29,13 @@ class Crew:
         for send in self._shards:
             send(message)
 
-    def receive(self, shard: int, message: Report | Drained | Stopped, now: float) -> None:
+    def receive(
+        self, shard: int, message: Report | Surveyed | Drained | Stopped, now: float
+    ) -> None:
         if isinstance(message, Report):
             self._reports[shard], self._reported_at[shard] = message, now
+        elif isinstance(message, Surveyed):
+            self.on_surveyed(message)
         elif isinstance(message, Drained):
             self._drained.add(shard)
         else:

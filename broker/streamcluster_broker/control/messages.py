@@ -7,6 +7,7 @@ from streamcluster_broker.metadata.partition_changes import AlterIsr, DisownRepl
 from streamcluster_broker.metadata.state import ClusterState
 from streamcluster_broker.metadata.topic_changes import TopicChange
 from streamcluster_broker.observe.metrics import ShardStats
+from streamcluster_broker.observe.readings import Readings
 
 
 class _Message(Struct, frozen=True, tag=True):
@@ -81,7 +82,14 @@ class Stop(_Message, frozen=True):
     pass
 
 
-ToShard = StepDown | Apply | Lease | Answer | Drain | Stop
+class Survey(_Message, frozen=True):
+    """Take readings for a scrape: all of them, or only the watermarks."""
+
+    number: int
+    in_full: bool
+
+
+ToShard = Survey | StepDown | Apply | Lease | Answer | Drain | Stop
 
 ShardChange = TopicChange | AlterIsr | DisownReplica | TransferLeader
 
@@ -108,4 +116,9 @@ class Stopped(_Message, frozen=True):
     flushed: bool
 
 
-FromShard = Propose | Report | Drained | Stopped
+class Surveyed(_Message, frozen=True):
+    number: int
+    readings: Readings
+
+
+FromShard = Surveyed | Propose | Report | Drained | Stopped

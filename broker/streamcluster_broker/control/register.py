@@ -72,6 +72,8 @@ class Register:
         self.confirmed_at = float("-inf")
         # Why the register cannot be used just now.
         self.problem = ""
+        self.swaps = {"committed": 0, "conflict": 0}
+        self.failures = 0
 
     def propose(self, change: Change, done: Callable[[Outcome], None]) -> None:
         if len(self._waiting) >= MAX_WAITING_CHANGES:
@@ -182,9 +184,11 @@ class Register:
         if isinstance(version, Exception):
             self._retry(f"the store is unreachable: {version}")
         elif version is None:
+            self.swaps["conflict"] += 1
             swap.refused = True
             self._call_store()
         else:
+            self.swaps["committed"] += 1
             self._swap = None
             self._note_problem("")
             self._adopt(swap.state, swap.value, written_here=True)
@@ -204,6 +208,7 @@ class Register:
             self.poll()
 
     def _retry(self, problem: str) -> None:
+        self.failures += 1
         self._note_problem(problem)
         self._runtime.call_later(RETRY_SECONDS, self._call_store)
 

@@ -10,6 +10,8 @@ from streamcluster_broker.groups.journal import Journal
 from streamcluster_broker.groups.member_api import MemberApi
 from streamcluster_broker.groups.offset_api import OffsetApi
 from streamcluster_broker.groups.partition import GroupPartition
+from streamcluster_broker.groups.progress import commits_within_limits
+from streamcluster_broker.observe.readings import Offsets
 from streamcluster_broker.runtime import Runtime
 from streamcluster_wire.messages import commits, groups
 from streamcluster_wire.messages.cluster import FindCoordinatorRequest
@@ -28,6 +30,10 @@ class GroupCoordinator:
     @property
     def group_count(self) -> int:
         return self._directory.group_count
+
+    def commits(self) -> tuple[dict[str, Offsets], int]:
+        led = self._directory.partitions.values()
+        return commits_within_limits(each.offsets for each in led if each.loaded)
 
     def handlers(self) -> Handlers:
         members = MemberApi(self._directory, self._config)

@@ -1,11 +1,19 @@
 """The broker's metrics. Shards keep plain numbers; they become Prometheus text only at a scrape."""
 
-from collections.abc import Iterator, Sequence
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec import Struct
 
+from streamcluster_broker.metadata.state import NO_NODE, ClusterState
+from streamcluster_broker.observe.histogram import BOUNDS, Histogram
+from streamcluster_broker.observe.readings import Offsets, Readings, consumer_lags, merge_watermarks
 from streamcluster_broker.observe.sysfs import read_text
 
 if TYPE_CHECKING:
@@ -31,7 +39,6 @@ class ShardStats(Struct, kw_only=True):
     leaders: int = 0
     under_replicated: int = 0
     groups: int = 0
-    loop_delay_seconds: float = 0.0
 
 
 class _Series(NamedTuple):
@@ -56,7 +63,6 @@ _SERIES = (
     _Series("leaders", "leaders", "Partitions led."),
     _Series("under_replicated_partitions", "under_replicated", "Led with a replica out of sync."),
     _Series("groups", "groups", "Consumer groups coordinated."),
-    _Series("event_loop_delay_seconds", "loop_delay_seconds", "How late timers recently ran."),
     _Series("cpu_seconds_total", "cpu_seconds", "User and system CPU time."),
     _Series("resident_memory_bytes", "resident_bytes", "Resident memory."),
     _Series("peak_resident_memory_bytes", "peak_bytes", "Highest resident memory since the start."),
@@ -79,33 +85,66 @@ def _process_usage(pid: int) -> dict[str, float]:
     return usage
 
 
+@dataclass(frozen=True, kw_only=True)
+class Snapshot:
+    """A broker at one scrape. Nothing in it changes any more, so a thread may render it."""
+
+    broker_id: int = 0
+    ready: bool = False
+    stats: Sequence[ShardStats] = ()
+    readings: Sequence[Readings] = ()
+    peer_watermarks: Sequence[Offsets] = ()
+    state: ClusterState = field(default_factory=ClusterState)
+    # By result.
+    swaps: Mapping[str, int] = field(default_factory=dict)
+    register_failures: int = 0
+    register_usable: bool = True
+    disk_total: int | None = None
+    disk_free: int | None = None
+
+
+def _family(
+    name: str, doc: str, values: Mapping[Any, float] | float | None, *labels: str
+) -> Metric:
+    """`values` is one number, or numbers by a label's value or a tuple of those."""
+    from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+
+    kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+    family = kind(f"streamcluster_{name}", doc, labels=labels)
+    if isinstance(values, Mapping):
+        for key, value in sorted(values.items()):
+            family.add_metric(list(map(str, key if isinstance(key, tuple) else [key])), value)
+    elif values is not None:
+        family.add_metric([], values)
+    return family
+
+
+def _histograms(name: str, doc: str, histograms: Mapping[str, Histogram], label: str) -> Metric:
+    from prometheus_client.core import HistogramMetricFamily
+
+    family = HistogramMetricFamily(f"streamcluster_{name}", doc, labels=[label])
+    bounds = [*map(str, BOUNDS), "+Inf"]
+    for key, histogram in sorted(histograms.items()):
+        buckets = list(zip(bounds, accumulate(histogram.counts), strict=True))
+        family.add_metric([key], buckets, histogram.seconds)
+    return family
+
+
 class BrokerCollector:
     """A prometheus-client collector over one snapshot of a broker.
 
     The libraries are imported on first use, since every shard imports this module.
     """
 
-    def __init__(self, ready: bool, shards: Sequence[ShardStats]) -> None:
-        self._ready = ready
-        self._shards = shards
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._seen = snapshot
 
-    def collect(self) -> Iterator["Metric"]:
-        from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
-
-        yield GaugeMetricFamily("streamcluster_ready", "1 if ready for clients.", int(self._ready))
-        usages = [_process_usage(stats.pid) if stats.pid else {} for stats in self._shards]
-        for series in _SERIES:
-            kind = CounterMetricFamily if series.name.endswith("_total") else GaugeMetricFamily
-            labels = ["shard", series.label] if series.label else ["shard"]
-            family = kind(f"streamcluster_{series.name}", series.doc, labels=labels)
-            for stats, usage in zip(self._shards, usages, strict=True):
-                value = getattr(stats, series.field, usage.get(series.field))
-                if isinstance(value, dict):
-                    for key, count in sorted(value.items()):
-                        family.add_metric([str(stats.shard), key], count)
-                elif value is not None:
-                    family.add_metric([str(stats.shard)], value)
-            yield family
+    def collect(self) -> Iterator[Metric]:
+        yield from self._of_broker()
+        yield from self._of_shards()
+        yield from self._of_timings()
+        yield from self._of_lags()
+        yield from self._of_cluster()
 
     def render(self) -> bytes:
         from prometheus_client import CollectorRegistry, generate_latest
@@ -113,3 +152,80 @@ class BrokerCollector:
         registry = CollectorRegistry()
         registry.register(self)
         return generate_latest(registry)
+
+    def _of_broker(self) -> Iterator[Metric]:
+        seen = self._seen
+        reserve = max((each.disk_reserve for each in seen.readings), default=None)
+        is_controller = seen.state.controller == seen.broker_id
+        yield _family("ready", "1 if ready for clients.", seen.ready)
+        yield _family("controller", "1 if this broker is the controller.", is_controller)
+        yield _family("disk_size_bytes", "Size of the data folder's file system.", seen.disk_total)
+        yield _family("disk_free_bytes", "Its free space.", seen.disk_free)
+        yield _family("disk_reserve_bytes", "The free space at which writes stop.", reserve)
+        yield _family("register_swaps_total", "Answered writes of metadata.", seen.swaps, "result")
+        yield _family("register_failures_total", "Failed reads and writes.", seen.register_failures)
+        yield _family("register_usable", "1 if metadata can change.", seen.register_usable)
+
+    def _of_shards(self) -> Iterator[Metric]:
+        shards = self._seen.stats
+        usages = [_process_usage(stats.pid) if stats.pid else {} for stats in shards]
+        for series in _SERIES:
+            values: dict[object, float] = {}
+            for stats, usage in zip(shards, usages, strict=True):
+                value = getattr(stats, series.field, usage.get(series.field))
+                if isinstance(value, dict):
+                    values.update(((stats.shard, key), count) for key, count in value.items())
+                elif value is not None:
+                    values[stats.shard] = value
+            labels = ["shard", series.label] if series.label else ["shard"]
+            yield _family(series.name, series.doc, values, *labels)
+
+    def _of_timings(self) -> Iterator[Metric]:
+        readings = self._seen.readings
+        latencies: defaultdict[str, Histogram] = defaultdict(Histogram)
+        # A sum without one of the shards would fall, and be taken for a restart.
+        if len(readings) == len(self._seen.stats):
+            for each in readings:
+                for api, histogram in each.latencies.items():
+                    latencies[api] += histogram
+        delays = {str(each.shard): each.loop_delays for each in readings if each.loop_delays}
+        yield _histograms("request_duration_seconds", "From request to reply.", latencies, "api")
+        yield _histograms("event_loop_delay_seconds", "How late a timer ran.", delays, "shard")
+
+    def _of_lags(self) -> Iterator[Metric]:
+        seen = self._seen
+        behind: Counter[int] = Counter()
+        for each in seen.readings:
+            behind.update(each.replica_lag)
+        yield _family("replica_lag_records", "Records that a follower lacks.", behind, "follower")
+        ours = (each.watermarks for each in seen.readings)
+        names = {topic.id: name for name, topic in seen.state.topics.items()}
+        lags = consumer_lags(seen.readings, merge_watermarks([*ours, *seen.peer_watermarks]), names)
+        yield _family(
+            "consumer_lag_records", "Records past the commits.", lags.records, "group", "topic"
+        )
+        yield _family(
+            "consumer_lag_omitted_groups", "Groups whose lag is not all shown.", lags.omitted_groups
+        )
+
+    def _of_cluster(self) -> Iterator[Metric]:
+        state = self._seen.state
+        partitions = offline = below_minimum = moving = 0
+        for topic in state.topics.values():
+            partitions += len(topic.partitions)
+            for partition in topic.partitions:
+                moving += bool(partition.target)
+                if partition.leader == NO_NODE:
+                    offline += 1
+                else:
+                    below_minimum += len(partition.isr) < topic.required_isr(partition)
+        for name, doc, value in (
+            ("brokers", "Registered brokers.", len(state.brokers)),
+            ("live_brokers", "Brokers that are not fenced.", len(state.live_brokers())),
+            ("partitions", "Partitions of all topics.", partitions),
+            ("offline_partitions", "Partitions without a leader.", offline),
+            ("under_min_isr_partitions", "Led, but below the minimum ISR.", below_minimum),
+            ("moving_partitions", "Partitions that are being reassigned.", moving),
+        ):
+            # A broker that has no metadata yet must not say that all is well.
+            yield _family(f"cluster_{name}", doc, value if state.revision else None)

@@ -12,7 +12,8 @@ import msgspec
 
 from streamcluster_broker.observe.admin import AdminSource, answer_admin
 from streamcluster_broker.observe.http import HttpServer, Reply, text_reply
-from streamcluster_broker.observe.metrics import CONTENT_TYPE, BrokerCollector, ShardStats
+from streamcluster_broker.observe.metrics import CONTENT_TYPE, BrokerCollector, Snapshot
+from streamcluster_broker.observe.readings import Offsets
 from streamcluster_broker.settings import BrokerSettings
 from streamcluster_broker.status import admin_token
 
@@ -28,7 +29,9 @@ class Source(AdminSource, Protocol):
     def readiness(self) -> tuple[bool, str]:
         """Whether the broker is ready, and if not, why."""
 
-    def shard_stats(self) -> list[ShardStats]: ...
+    async def snapshot(self) -> Snapshot: ...
+
+    async def watermarks(self) -> Offsets: ...
 
 
 class Web:
@@ -51,12 +54,11 @@ class Web:
             case b"/readyz":
                 return _probe(*self._source.readiness())
             case b"/metrics":
-                # A copy, since the loop goes on counting while a thread renders.
-                stats = msgspec.convert(
-                    msgspec.to_builtins(self._source.shard_stats()), list[ShardStats]
-                )
-                collector = BrokerCollector(self._source.readiness()[0], stats)
+                collector = BrokerCollector(await self._source.snapshot())
                 return Reply(HTTPStatus.OK, await asyncio.to_thread(collector.render), CONTENT_TYPE)
+            case b"/watermarks":
+                marks = msgspec.msgpack.encode(await self._source.watermarks())
+                return Reply(HTTPStatus.OK, marks, "application/msgpack")
         return text_reply(HTTPStatus.NOT_FOUND, "try /metrics, /healthz or /readyz")
 
     async def _answer_key_holder(self, request: h11.Request) -> Reply:

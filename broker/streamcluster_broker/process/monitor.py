@@ -8,7 +8,7 @@ from streamcluster_broker.control.health import count_partitions
 from streamcluster_broker.errors import RefusedError
 from streamcluster_broker.metadata.draft import Outcome
 from streamcluster_broker.observe.host import inspect_cpus, inspect_disk
-from streamcluster_broker.observe.metrics import ShardStats
+from streamcluster_broker.process.scrapes import Scrapes
 from streamcluster_broker.settings import BrokerSettings
 from streamcluster_broker.status import BrokerStatus
 
@@ -22,6 +22,9 @@ class Monitor:
     def __init__(self, settings: BrokerSettings, agent: Agent) -> None:
         self._settings = settings
         self._agent = agent
+        scrapes = Scrapes(settings, agent)
+        self.snapshot = scrapes.snapshot
+        self.watermarks = scrapes.watermarks
         self.give_up_plan = agent.rescue.give_up_plan
         self.restore_plan = agent.rescue.restore_plan
 
@@ -31,9 +34,6 @@ class Monitor:
     def readiness(self) -> tuple[bool, str]:
         reason = self._agent.why_not_ready()
         return not reason, reason
-
-    def shard_stats(self) -> list[ShardStats]:
-        return self._agent.crew.stats()
 
     async def status(self) -> BrokerStatus:
         settings, register = self._settings, self._agent.register

@@ -14,6 +14,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Protocol
 
 from streamcluster_broker.metadata.partition_changes import AlterIsr, TransferLeader
+from streamcluster_broker.metadata.state import broker_of
 from streamcluster_broker.replication.feed import Feed
 from streamcluster_broker.replication.link import WINDOW, Link
 from streamcluster_broker.replication.protocol import (
@@ -220,6 +221,14 @@ class Leader:
         if self._waiters and self._waiters[0][1].is_abandoned():
             self._waiters = deque(entry for entry in self._waiters if not entry[1].is_abandoned())
         self._consider_handing_back(now)
+
+    def add_follower_lags(self, by_broker: dict[int, int]) -> None:
+        """Count the records that followers lack. Nothing is known of one that is not connected."""
+        for feed in self._feeds:
+            if feed.link:
+                held = feed.acknowledged if feed.acknowledged >= 0 else self.log.start_offset
+                broker = broker_of(feed.node)
+                by_broker[broker] = by_broker.get(broker, 0) + max(self.log.end_offset - held, 0)
 
     def excuse_followers(self, now: float) -> None:
         for feed in self._feeds:

@@ -57,6 +57,7 @@ class LogManager:
         space = SpaceGuard(files, runtime, self.path, min_free_bytes, self._logs.values())
         self._services = Services(files, runtime, cache, flusher, space, paced_writeback)
         self.space = space.room
+        self.reserve = space.reserve
         self._scrubber = Scrubber(runtime, self._logs.values())
         self._checkpoints_due: list[Log] = []
         self._checkpoints_running = 0

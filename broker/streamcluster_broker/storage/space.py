@@ -58,6 +58,9 @@ class SpaceGuard:
         is_known = self._total >= 0 and self._reserve
         return max(self._free - self._reserve, 0) if is_known else -1, self._total
 
+    def reserve(self) -> int:
+        return self._reserve
+
     def count(self, written: int) -> None:
         self._free -= written
         self._unpolled_bytes += written
