@@ -29,6 +29,7 @@ def run(
     ] = "default",
     lease_name: Annotated[str, typer.Option(help="That Lease's name.")] = "streamcluster-operator",
     health_port: Annotated[int, typer.Option(min=1, max=65535, help="Serves /healthz.")] = 8080,
+    metrics_port: Annotated[int, typer.Option(min=1, max=65535, help="Serves /metrics.")] = 8081,
 ) -> None:
     """Run the Kubernetes operator."""
     from streamcluster_broker.errors import StartupError
@@ -47,7 +48,8 @@ def run(
         benchmark_start_seconds,
     )
     try:
-        serve(Options(defaults, tuple(namespace or ()), lease_namespace, lease_name, health_port))
+        namespaces = tuple(namespace or ())
+        serve(Options(defaults, namespaces, lease_namespace, lease_name, health_port, metrics_port))
     except StartupError as error:
         typer.echo(f"streamcluster operator: {error}", err=True)
         raise typer.Exit(1) from None

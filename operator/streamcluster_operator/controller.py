@@ -13,6 +13,7 @@ from streamcluster_operator.benchmark.start import Starter
 from streamcluster_operator.cluster.reconcile import ClusterReconciler
 from streamcluster_operator.kinds import BENCHMARK, CLUSTER, Kind, Owner, is_terminating
 from streamcluster_operator.kube import Kube, RefusedError, UnreachableError
+from streamcluster_operator.metrics import Metrics
 from streamcluster_operator.options import Options
 from streamcluster_operator.work_queue import RetryError, WorkQueue
 
@@ -36,6 +37,7 @@ class Key(NamedTuple):
 class Controller:
     def __init__(self, kube: Kube, http: aiohttp.ClientSession, options: Options) -> None:
         self.queue = WorkQueue(self._reconcile)
+        self.metrics = Metrics(self.queue.depth)
         self._kube = kube
         self._http = http
         self._options = options
@@ -66,16 +68,22 @@ class Controller:
 
     async def _reconcile(self, key: Key) -> float | None:
         try:
-            async with asyncio.timeout(_PASS_TIMEOUT_SECONDS):
-                resource = await self._kube.get(*key)
-                if resource is None or is_terminating(resource):
-                    self._reconcilers.pop(key, None)  # owner references do the cleaning up
-                    return None
-                return await self._reconciler(key, Owner.of(resource)).reconcile(resource)
+            with self.metrics.timing(key.kind):
+                async with asyncio.timeout(_PASS_TIMEOUT_SECONDS):
+                    return await self._pass(key)
         except (RefusedError, UnreachableError, TimeoutError) as error:
             if isinstance(error, RefusedError) and error.status == HTTPStatus.CONFLICT:
                 return _CONFLICT_SECONDS  # it was edited during the pass
             raise RetryError(str(error) or "the pass took too long") from None
+
+    async def _pass(self, key: Key) -> float | None:
+        resource = await self._kube.get(*key)
+        if key.kind == CLUSTER:
+            self.metrics.show_cluster(key.namespace, key.name, resource)
+        if resource is None or is_terminating(resource):
+            self._reconcilers.pop(key, None)  # owner references do the cleaning up
+            return None
+        return await self._reconciler(key, Owner.of(resource)).reconcile(resource)
 
     def _reconciler(self, key: Key, owner: Owner) -> ClusterReconciler | BenchmarkReconciler:
         if key not in self._reconcilers or self._reconcilers[key].owner != owner:

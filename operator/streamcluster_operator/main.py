@@ -7,11 +7,13 @@ import signal
 import socket
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import aclosing, asynccontextmanager
+from functools import partial
 from http import HTTPStatus
 from typing import Any
 
 import aiohttp
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
 from streamcluster_broker.errors import StartupError
 from streamcluster_operator.controller import Controller
@@ -40,7 +42,11 @@ async def _serve(options: Options) -> None:
         # A pod's name is its own, so a restarted container need not wait out its former self.
         identity = socket.gethostname() + ("" if in_cluster() else f"-{secrets.token_hex(4)}")
         lease = Lease(kube, options.lease_namespace, options.lease_name, identity)
-        async with _health_server(options.health_port, controller, lease):
+        controller.metrics.leader.set_function(lambda: lease.held)
+        async with (
+            serving(options.health_port, "/healthz", partial(_health, controller, lease)),
+            serving(options.metrics_port, "/metrics", controller.metrics.answer),
+        ):
             log.info("waiting for the Lease %s/%s", options.lease_namespace, options.lease_name)
             await _until_one_ends(lease.acquire(), stop.wait())
             if not lease.held:
@@ -75,17 +81,18 @@ async def _until_one_ends(*coroutines: Coroutine[Any, Any, object]) -> None:
         task.result()
 
 
-@asynccontextmanager
-async def _health_server(port: int, controller: Controller, lease: Lease) -> AsyncIterator[None]:
-    async def health(_: web.Request) -> web.Response:
-        if not lease.held:
-            return web.Response(text="standing by")
-        if controller.is_stalled():
-            return web.Response(status=HTTPStatus.SERVICE_UNAVAILABLE, text="stalled")
-        return web.Response(text="acting")
+async def _health(controller: Controller, lease: Lease, _: web.Request) -> web.Response:
+    if not lease.held:
+        return web.Response(text="standing by")
+    if controller.is_stalled():
+        return web.Response(status=HTTPStatus.SERVICE_UNAVAILABLE, text="stalled")
+    return web.Response(text="acting")
 
+
+@asynccontextmanager
+async def serving(port: int, path: str, handler: Handler) -> AsyncIterator[None]:
     application = web.Application()
-    application.router.add_get("/healthz", health)
+    application.router.add_get(path, handler)
     runner = web.AppRunner(application, access_log=None, shutdown_timeout=1)
     await runner.setup()
     try:

@@ -21,3 +21,4 @@ class Options(NamedTuple):
     lease_namespace: str
     lease_name: str
     health_port: int
+    metrics_port: int = 8081

@@ -40,6 +40,9 @@ class WorkQueue(Generic[K]):
             if key not in self._running:
                 self._queue.put_nowait(key)
 
+    def depth(self) -> int:
+        return len(self._wanted)
+
     def stalled_seconds(self) -> float:
         """For how long there has been work, and no pass has ended."""
         return _now() - self._progressed_at if self._wanted or self._running else 0.0

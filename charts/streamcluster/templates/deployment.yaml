@@ -38,6 +38,7 @@ spec:
             {{- end }}
           ports:
             - {name: health, containerPort: 8080}
+            - {name: metrics, containerPort: 8081}
           startupProbe:
             httpGet: {path: /healthz, port: health}
             periodSeconds: 1
