@@ -1,7 +1,5 @@
 """One benchmark, from reaching its target to removing what it made there."""
 
-import asyncio
-import contextlib
 from collections.abc import Iterator, Sequence
 from contextlib import aclosing
 from dataclasses import replace
@@ -11,10 +9,8 @@ from functools import partial
 from streamcluster_bench.crew.crew import Crew, Member
 from streamcluster_bench.crew.dealing import deal
 from streamcluster_bench.crew.muster import Muster
-from streamcluster_bench.crew.orders import Disconnect
 from streamcluster_bench.drivers import load_driver
 from streamcluster_bench.drivers.base import Driver
-from streamcluster_bench.errors import BenchmarkError
 from streamcluster_bench.launch import Launch
 from streamcluster_bench.measure.thresholds import apply_thresholds
 from streamcluster_bench.plan import Plan
@@ -28,7 +24,6 @@ from streamcluster_bench.result import Result
 from streamcluster_bench.targets import ClusterTarget, FolderTarget, Target, despite_cancellation
 
 _PERF_TOOLS = "kafka-perf"
-_DISCONNECT_SECONDS = 7
 
 
 async def run_benchmark(plan: Plan, launch: Launch) -> Result:
@@ -79,7 +74,7 @@ async def drive(
                     steps += await Steps(rig, label, has_own_batches=driver.lingers).run()
                     environment = machine.describe(target.data_folder(), driver.versions)
                 finally:  # a group that still has members cannot be removed
-                    await despite_cancellation(_disconnect(crew))
+                    await despite_cancellation(crew.disconnect())
     result = conclude(plan, steps, brokers, environment, started)
     if unused := driver.unused(plan):
         result.notes.append(f"The {plan.driver} driver does not use {', '.join(unused)}.")
@@ -94,9 +89,3 @@ def _variants(plan: Plan) -> Iterator[tuple[str, Plan]]:
             label = "flush, " * (flush and len(plan.flushes) > 1)
             label += f"{workers} shard(s), " * bool(plan.shards)
             yield label, replace(plan, topic_config=config, workers=workers)
-
-
-async def _disconnect(crew: Crew) -> None:
-    with contextlib.suppress(BenchmarkError, TimeoutError):
-        async with asyncio.timeout(_DISCONNECT_SECONDS):
-            await crew.tell(Disconnect())

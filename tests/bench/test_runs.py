@@ -107,7 +107,8 @@ def test_an_impossible_rate_is_missed(brokers, tmp_path):
     shape = {"recordSize": 65536, "randomShare": 0, "compression": "zstd", "warmup": "0s"}
     shape["topicConfig"] = {"retention.bytes": 1 << 30}
     with bench(tmp_path, brokers.bootstrap, rate=50_000_000, **shape) as run:
-        assert "latencies measure queueing" in run.finish(1)
+        run.finish(1)
+    assert run.summary()["queueing"]
     assert run.summary()["verdict"] == "rate missed"
     assert run.summary()["records"]["lost"] == 0
 

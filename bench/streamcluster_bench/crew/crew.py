@@ -1,11 +1,14 @@
 """All of a run's workers, as one."""
 
 import asyncio
+import contextlib
 from collections.abc import Sequence
 from typing import Protocol
 
-from streamcluster_bench.crew.orders import Answer, Connect, Order, Share
+from streamcluster_bench.crew.orders import Answer, Connect, Disconnect, Order, Share
 from streamcluster_bench.plan import Address, Plan
+
+_DISCONNECT_SECONDS = 7
 
 
 class Member(Protocol):
@@ -23,6 +26,13 @@ class Crew:
     async def tell(self, order: Order) -> list[Answer]:
         """Every worker gets the order before any is waited for: that is their common start."""
         return await self._give([order] * len(self._members))
+
+    async def disconnect(self) -> None:
+        """Waits for all who can answer, or a last commit could bring a removed group back."""
+        orders = (member.obey(Disconnect()) for member in self._members)
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_DISCONNECT_SECONDS):
+                await asyncio.gather(*orders, return_exceptions=True)
 
     async def _give(self, orders: Sequence[Order]) -> list[Answer]:
         pairs = zip(self._members, orders, strict=True)

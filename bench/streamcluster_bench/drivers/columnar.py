@@ -19,6 +19,8 @@ from streamcluster_bench.drivers.base import (
 from streamcluster_bench.plan import Plan
 from streamcluster_client import Column, KafkaError, Partition
 
+_SESSION_SECONDS = 12
+
 
 @contextmanager
 def _client_errors() -> Iterator[None]:
@@ -78,6 +80,8 @@ class _Consumer:
             partition_fetch_size=plan.partition_fetch_size,
             fetch_min_bytes=plan.fetch_min_size,
             fetch_max_wait=plan.fetch_wait,
+            # A group can be removed only once a killed worker's members have expired.
+            session_timeout=_SESSION_SECONDS,
             client_id=CLIENT_ID,
         )
         self.pause = self._client.pause

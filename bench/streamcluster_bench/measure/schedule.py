@@ -37,7 +37,7 @@ class Schedule:
             return np.full(len(numbers), int(now * TICKS_PER_SECOND))
         if self.burst > 1:
             numbers = numbers - numbers % self.burst
-        return (numbers * (TICKS_PER_SECOND / self.rate)).astype(np.int64)
+        return (numbers * (TICKS_PER_SECOND / self.rate) + 0.5).astype(np.int64)
 
 
 def share(count: int, index: int, takers: int) -> int:

@@ -80,7 +80,7 @@ def _shortfall(run: Evidence) -> str | None:
     if run.target is None:
         return None if run.produce_rate else "No record was acknowledged while it was measured."
     if not _held(run, run.target) and not run.caught_up:
-        return f"Only {rates}."
+        return f"The run fell behind: {rates}."
     if run.backlog_stayed:
         return f"The consumers could not drain the backlog; {rates}."
     if run.slowest_seconds > LONGEST_STALL_SECONDS:

@@ -74,6 +74,10 @@ class Use:
     def throttled_seconds(self) -> float:
         return round(max(each.throttled for each in self.workers), 3)
 
+    @property
+    def is_starved(self) -> bool:
+        return any(each.loop_busy > 2 * each.cpu for each in self.workers)
+
     def cpu(self) -> GeneratorUsage:
         cores = sum(each.cpu / each.seconds for each in self.workers)
         return GeneratorUsage(cpu_seconds=round(self.cpu_seconds, 3), cpu_cores=round(cores, 3))

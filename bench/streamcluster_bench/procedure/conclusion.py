@@ -90,6 +90,9 @@ def _notes(plan: Plan, result: Result, shown: Figures, steps: list[Figures]) -> 
         f"The {result.limited_by} had nothing to spare, so the cluster may do better.": (
             result.limited_by
         ),
+        "The generator waited for a CPU more than it ran: its machine is short of cores.": (
+            result.limited_by == "generator" and shown.cost.generator.is_starved
+        ),
         "The rate was missed, so the latencies measure queueing.": (
             result.verdict is Verdict.RATE_MISSED and shown.ask.rate
         ),

@@ -41,7 +41,11 @@ class Figures:
 
     @cached_property
     def series(self) -> tuple[list[Interval], list[Interval] | None]:
-        return self.outcome.series.finish()
+        finest, coarse = self.outcome.series.finish()
+        if self.plan.reading != "live":
+            for point in finest + (coarse or []):
+                point.end_to_end_latency_ms = None
+        return finest, coarse
 
     @property
     def cost(self) -> Cost:

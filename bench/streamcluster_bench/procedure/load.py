@@ -156,5 +156,7 @@ class Load:
         self.longest_waits = list(map(max, self.longest_waits, waits))
         cores = self.rig.brokers.poke()
         point = self.series.add(sample, cores) if self.series else interval(sample, 0, cores)
+        if self.rig.plan.reading != "live":
+            point.end_to_end_latency_ms = None
         done = min(self.now / self.length, 1) if self.length else None
         self.rig.launch.progress.interval(f"{self.label}{phase}", done, point)

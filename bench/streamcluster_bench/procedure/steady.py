@@ -51,7 +51,7 @@ class Steady:
         if outcome.was_capped:
             await self._end_at_last_record()
         elif ask.rate:
-            await self._settle_debts(ask.rate, usual_lag)
+            await self._settle_debts(usual_lag)
         self._keep(*await load.finish())
 
     def _edges_after(self, start: float) -> list[float]:
@@ -120,7 +120,7 @@ class Steady:
         due = self._schedule.count_due(self._load.now) - self._plan.burst
         return max(due - done, 0) / self._ask.rate
 
-    async def _settle_debts(self, rate: int, usual_lag: float) -> None:
+    async def _settle_debts(self, usual_lag: float) -> None:
         """Keeps the load on for a while, to see if it gets back to where measuring found it."""
         load, end = self._load, self._edges[-1]
         measured = end - self._ask.warmup
@@ -132,7 +132,8 @@ class Steady:
                 break
             await asyncio.sleep(_CATCH_UP_POLL_SECONDS)
         # A run that cannot keep up might take hours to send what it owes.
-        is_near = self._schedule.count_due(end) - load.status.acknowledged < rate
+        achieved = load.status.acknowledged / load.now
+        is_near = self._schedule.count_due(end) - load.status.acknowledged < achieved
         await load.tell(orders.Stop(end if self._outcome.caught_up or is_near else 0))
 
     def _keep(self, tally: Tally, read_to_end: bool) -> None:
