@@ -55,7 +55,7 @@ class Series:
         if baseline:
             comparison = compare([("baseline", baseline), (name, result)])
             self._say(markdown(comparison))
-            return sustained and not comparison.regressions
+            return sustained and not comparison.regressions and not comparison.unmatched
         if sustained:
             marked = {"metadata": {"annotations": {_SOURCE_ANNOTATION: name}}}
             self._api.merge(self._baseline_path, result_map.pack(document) | marked)

@@ -227,7 +227,7 @@ async def test_producers_stop_and_answer_when_the_cluster_has_gone(tmp_path):
     with LocalCluster(tmp_path, 1) as doomed:
         doomed.start_all().create_topic("gone")
         plan = make_plan(BenchmarkSpec(bootstrap_servers=doomed.bootstrap))
-        producers = [load_driver(name).producer(plan, "gone") for name in CLIENTS[1:]]
+        producers = [load_driver(name).producer(plan, "gone") for name in CLIENTS]
         await asyncio.gather(*(each.start() for each in producers))
         doomed.kill(0)
         answers = [send(each, 0, rows(0, 5)) for each in producers]

@@ -32,7 +32,7 @@ def _client_errors() -> Iterator[None]:
 
 def _report(done: Done, delivery: "asyncio.Future[client.Receipt]") -> None:
     error = delivery.exception()
-    done(error and getattr(error, "name", type(error).__name__))
+    done(None if error is None else getattr(error, "name", type(error).__name__))
 
 
 class _Producer:
@@ -58,7 +58,7 @@ class _Producer:
             await self._client.partitions(self._topic)
 
     async def stop(self) -> None:
-        await self._client.close()
+        await self._client.close(flush=False)
 
     def send(self, partition: int, keys: Column | None, values: Column, done: Done) -> None:
         try:

@@ -43,7 +43,8 @@ class Pool:
         first = self._next if self._next + len(numbers) <= len(self._rows) else 0
         self._next = first + len(numbers)
         write_stamps(self._rows.data, first, self._size, tag, numbers, due)
-        return self._column[first : self._next]
+        values: Column = self._column[first : self._next]
+        return values
 
     def read(self, tag: int, values: Column) -> tuple[Integers, Integers]:
         return read_stamps(values, self._size, tag)

@@ -35,14 +35,14 @@ class Router:
         self._partitions = partitions
         self._producers = producers
         self._turn = first_turn % len(partitions)
-        self._keys, self._hashes = _keys(plan.keys) if plan.keys else (None, np.empty(0, np.int64))
+        self._keys = _keys(plan.keys) if plan.keys else None
         self.batch_records = self._left = batch_records(plan)
         self.fill_records = self.batch_records * (len(partitions) if plan.keys else 1)
         """After about so many records a batch is full."""
 
     def route(self, numbers: Integers) -> Iterator[tuple[int, Integers, Column | None]]:
         """Parcels of at most a batch each: partition, numbers and keys."""
-        return self._in_turn(numbers) if self._keys is None else self._by_key(numbers, self._keys)
+        return self._in_turn(numbers) if self._keys is None else self._by_key(numbers, *self._keys)
 
     def _in_turn(self, numbers: Integers) -> Iterator[tuple[int, Integers, None]]:
         while len(numbers):
@@ -53,9 +53,11 @@ class Router:
                 self._left = self.batch_records
                 self._turn = (self._turn + 1) % len(self._partitions)
 
-    def _by_key(self, numbers: Integers, keys: Column) -> Iterator[tuple[int, Integers, Column]]:
+    def _by_key(
+        self, numbers: Integers, keys: Column, hashes: Integers
+    ) -> Iterator[tuple[int, Integers, Column]]:
         chosen = numbers // self._producers % len(keys)
-        homes = self._hashes[chosen] % len(self._partitions)
+        homes = hashes[chosen] % len(self._partitions)
         order = homes.argsort(kind="stable")
         numbers, keys, homes = numbers[order], keys.take(chosen[order]), homes[order]
         start = 0

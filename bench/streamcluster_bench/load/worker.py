@@ -72,6 +72,8 @@ class _Station:
         ]
         self._pacers: list[Pacer] = []
         self._is_reading = True
+        self._ends: dict[Partition, int]
+        self._pace: Pace
         self._begin(orders.Begin(tag=0, rate=None, edges=[], limit=0, reading=True))
 
     async def open(self) -> None:
@@ -125,7 +127,7 @@ class _Station:
         low, high = self._share.span
         self._stop_at(0)
         self._set_reading(order.reading)
-        self._ends: dict[Partition, int] = {}
+        self._ends = {}
         turn_records = max(_TURN_BYTES // plan.record_size, 1)
         self._pace = Pace(
             tag=order.tag,

@@ -31,8 +31,7 @@ class _Counts:
         self.slots = arrays.words(self.array, SLOTS, True)
 
     @cython.cfunc
-    @cython.exceptval(check=False)
-    def add(self, ticks: cython.longlong, count: cython.longlong) -> cython.void:
+    def add(self, ticks: cython.longlong, count: cython.longlong) -> None:
         micros: cython.longlong = (ticks + _TICKS_PER_MICRO // 2) // _TICKS_PER_MICRO
         micros = min(max(micros, 0), _HIGHEST)
         shift: cython.int = 0
@@ -59,8 +58,8 @@ class Recorder:
     which it was due. So a stall's victims are measured even if they arrive after the end.
     """
 
-    edges = cython.declare(list, visibility="public")
     last_arrival = cython.declare(cython.double, visibility="readonly")
+    edges: list[float]
     _recent: _Counts
     _latencies: dict[int, _Counts]
     _arrivals: dict[int, int]

@@ -25,7 +25,8 @@ class Steps:
         if self._plan.pace == "search":
             await self._search()
         else:
-            for rate in self._plan.rates or [None]:
+            rates: list[int | None] = [*self._plan.rates] or [None]
+            for rate in rates:
                 await self._step(self._in_full(rate))
         return self._done
 
