@@ -1,4 +1,6 @@
 PYTHON ?= python3
+# Many tests wait on brokers, so more processes than cores still pays.
+TEST_PROCESSES ?= 3
 VENV := .venv
 BIN := $(VENV)/bin
 KERNELS := $(shell grep -rl --include='*.py' '^\# cython:' wire broker client bench) $(shell find wire broker client bench -name '*.pxd')
@@ -19,7 +21,7 @@ $(VENV)/.kernels: $(VENV)/.installed setup.py $(KERNELS)
 	touch $@
 
 test: install
-	$(BIN)/pytest tests --ignore tests/compat --ignore tests/faults
+	$(BIN)/pytest --numprocesses $(TEST_PROCESSES) --dist loadfile tests --ignore tests/compat --ignore tests/faults
 
 compat: install
 	$(BIN)/pytest tests/compat

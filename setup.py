@@ -20,8 +20,8 @@ def kernels() -> list[Extension]:
         Extension(
             ".".join(source.relative_to(folder).with_suffix("").parts),
             [str(source)],
-            # Debugging information would take much of the build's time.
-            extra_compile_args=["-g0"],
+            # Debugging information and -O3 would take much of the build's time.
+            extra_compile_args=["-g0", "-O2"],
         )
         for folder in FOLDERS
         for source in sorted(Path(folder).rglob("*.py"))
