@@ -24,6 +24,27 @@ crds:
   # Set to false if you apply crds/ yourself.
   install: true
 
+monitoring:
+  # For the PodMonitors and the PrometheusRule: what your Prometheus selects them by, such as
+  # {release: kube-prometheus-stack}. Both need the Prometheus Operator's CRDs.
+  labels: {}
+  podMonitors:
+    enabled: false
+    interval: 30s
+  alerts:
+    enabled: false
+    # Names of alerts to leave out.
+    disabled: []
+    # Added to every alert, for routing.
+    labels: {}
+  # A ConfigMap for Grafana's sidecar.
+  dashboard:
+    enabled: false
+    # Empty is the release's.
+    namespace: ""
+    labels: {grafana_dashboard: "1"}
+    annotations: {}
+
 # The rest is for the operator's own pods. One acts; any others stand by.
 replicas: 1
 resources:

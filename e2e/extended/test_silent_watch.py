@@ -86,9 +86,12 @@ def test_a_new_resource_and_an_edit_are_still_reconciled(
     namespace: Namespace, silent_api: tuple[Path, list[str]]
 ) -> None:
     kubeconfig, watches = silent_api
-    with socket.create_server(("", 0)) as probe:
-        port = probe.getsockname()[1]
-    command = (Path(sys.executable).with_name("streamcluster"), "operator", f"--health-port={port}")
+    with socket.create_server(("", 0)) as health, socket.create_server(("", 0)) as metrics:
+        ports = (
+            f"--health-port={health.getsockname()[1]}",
+            f"--metrics-port={metrics.getsockname()[1]}",
+        )
+    command = (Path(sys.executable).with_name("streamcluster"), "operator", *ports)
     with process(*command, f"--lease-namespace={namespace.name}", env={"KUBECONFIG": kubeconfig}):
         eventually(lambda: any("/streamclusters" in path for path in watches))
         namespace.apply(example("cluster", storage={"className": "absent"}))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec import Struct
 
-from streamcluster_broker.metadata.state import NO_NODE, ClusterState
+from streamcluster_broker.metadata.state import NO_NODE, ClusterState, broker_of
 from streamcluster_broker.observe.histogram import BOUNDS, Histogram
 from streamcluster_broker.observe.readings import Offsets, Readings, consumer_lags, merge_watermarks
 from streamcluster_broker.observe.sysfs import read_text
@@ -211,6 +211,7 @@ class BrokerCollector:
     def _of_cluster(self) -> Iterator[Metric]:
         state = self._seen.state
         partitions = offline = below_minimum = moving = 0
+        out_of_sync = Counter(dict.fromkeys(state.brokers, 0))
         for topic in state.topics.values():
             partitions += len(topic.partitions)
             for partition in topic.partitions:
@@ -219,6 +220,12 @@ class BrokerCollector:
                     offline += 1
                 else:
                     below_minimum += len(partition.isr) < topic.required_isr(partition)
+                for node in partition.replicas:
+                    if node not in partition.isr and node not in partition.target:
+                        out_of_sync[broker_of(node)] += 1
+        yield _family(
+            "cluster_out_of_sync_replicas", "Replicas out of sync.", out_of_sync, "broker"
+        )
         for name, doc, value in (
             ("brokers", "Registered brokers.", len(state.brokers)),
             ("live_brokers", "Brokers that are not fenced.", len(state.live_brokers())),
