@@ -142,7 +142,7 @@ async def _start_first_shard(
     if missing := plan.files.missing_features():
         logger.warning("running without %s, which this system lacks", ", ".join(missing))
     agent.start()
-    return await start_web(settings, plan.key, Monitor(settings, agent), *web_sockets)
+    return await start_web(settings, plan.key, Monitor(settings, plan.config, agent), *web_sockets)
 
 
 def _describe(plan: Plan) -> Broker:

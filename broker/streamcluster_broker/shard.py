@@ -14,6 +14,7 @@ from streamcluster_broker.api.produce import ProduceApi
 from streamcluster_broker.api.producer_ids import ProducerIdApi
 from streamcluster_broker.api.topics import TopicApi
 from streamcluster_broker.config.broker import BrokerConfig
+from streamcluster_broker.config.live import LiveConfig
 from streamcluster_broker.control import messages
 from streamcluster_broker.groups.coordinator import GroupCoordinator
 from streamcluster_broker.metadata.draft import Change, Outcome
@@ -46,6 +47,8 @@ class Shard:
         fail: Callable[[str], None],
     ) -> None:
         self._runtime = runtime
+        self._live = LiveConfig(config)
+        self.config = config = self._live.config
         self._interval = config.broker_heartbeat_interval_ms / 1000
         self._logs = logs
         self._to_agent = to_agent
@@ -118,7 +121,10 @@ class Shard:
     def _apply(self, state: ClusterState) -> None:
         is_first = not self.state.revision
         self.state = state
-        self.replicas.apply(state)
+        if reconfigured := self._live.follow(state):
+            check_seconds = self.config.log_retention_check_interval_ms / 1000
+            self._logs.reconfigure(self.config.log_dir_min_free_bytes, check_seconds)
+        self.replicas.apply(state, reconfigured=reconfigured)
         self._groups.state_changed()
         self._on_state(state)
         # Topics may have been deleted while the broker was down. One shard tidies for all.

@@ -3,8 +3,9 @@
 import re
 from pathlib import Path
 
-from streamcluster_broker.config.broker import BROKER_SETTINGS
+from streamcluster_broker.config.broker import BROKER_SETTINGS, LIVE_SETTINGS
 from streamcluster_broker.config.setting import INT_MAX, LONG_MAX, Setting, spell
+from streamcluster_broker.config.throttles import THROTTLE_SETTINGS
 from streamcluster_broker.config.topic_settings import TOPIC_SETTINGS
 from streamcluster_broker.observe.metrics import BrokerCollector, Snapshot
 from streamcluster_broker.settings import BrokerSettings
@@ -38,7 +39,8 @@ def default(setting: Setting):
 
 def broker_rows():
     return [
-        f"| `{name}` | {default(setting)} | {values(setting)} | {setting.doc} |"
+        f"| `{name}` | {default(setting)} | {values(setting)} "
+        f"| {'yes' if name in LIVE_SETTINGS else 'no'} | {setting.doc} |"
         for name, setting in BROKER_SETTINGS.items()
     ]
 
@@ -61,6 +63,11 @@ def other_rows():
 
 def test_broker_settings():
     assert rows_under("configuration.md", "Broker settings") == broker_rows()
+
+
+def test_throttles():
+    rows = [f"| `{name}` | {setting.doc} |" for name, setting in THROTTLE_SETTINGS.items()]
+    assert rows_under("configuration.md", "Throttles") == rows
 
 
 def test_topic_settings():

@@ -38,6 +38,7 @@ def test_every_honoured_setting_takes_effect():
             min_cleanable_dirty_ratio=0.25,
         ),
         max_message_bytes=12,
+        max_decompressed_bytes=BROKER.max_decompressed_bytes,
         flush_each_write=True,
         log_append_time=True,
     )

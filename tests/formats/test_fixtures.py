@@ -143,11 +143,8 @@ def test_a_newer_register_is_refused_and_left_alone(stopped):
     before = store.read()
     for broker in range(stopped.brokers):
         stopped.start(broker)
-    message = f"it has format {FORMAT + 1}, and this build reads formats up to {FORMAT}"
-    for broker in range(stopped.brokers):
-        wait_until(lambda broker=broker: message in stopped.log(broker), "the refusal")
-    for broker in range(stopped.brokers):
-        stopped.stop(broker)
+    message = f"raised it to format {FORMAT + 1}, and this build reads formats up to {FORMAT}"
+    wait_until(lambda: not stopped.running(), "the brokers to end")
     [line] = [line for line in stopped.log(0).splitlines() if message in line]
     assert "the register cannot be read" in line
     assert store.read() == before

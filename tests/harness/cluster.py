@@ -19,7 +19,7 @@ from streamcluster_broker.config.file import read_key
 from streamcluster_broker.metadata.encoding import decode_state
 from streamcluster_broker.metadata.state import ClusterState, broker_of, node_id, shard_of
 from streamcluster_broker.settings import ConfigValue
-from streamcluster_broker.status import BrokerStatus, admin_token
+from streamcluster_broker.status import BrokerStatus, ClusterView, admin_token
 from streamcluster_broker.store.sqlite import SqliteStore
 from streamcluster_cli.local.folder import ClusterFolder, Shape, bootstrap_address
 from streamcluster_cli.local.ports import reserved_ports
@@ -192,10 +192,25 @@ class LocalCluster:
             return client.call(request, version)
 
     def status(self, broker: int) -> BrokerStatus:
-        authorization = {"Authorization": f"Bearer {admin_token(self.key)}"}
-        code, body = self._get(broker, self.settings[broker].admin_port, "/status", authorization)
+        code, body = self.admin(broker, "GET", "/status")
         assert code == 200, body
         return msgspec.json.decode(body, type=BrokerStatus)
+
+    def admin(
+        self, broker: int, method: str, path: str, body: bytes | None = None
+    ) -> tuple[int, str]:
+        authorization = {"Authorization": f"Bearer {admin_token(self.key)}"}
+        port = self.settings[broker].admin_port
+        return self._get(broker, port, path, authorization, method, body)
+
+    def view(self) -> ClusterView:
+        code, body = self.admin(self._awake()[0], "GET", "/cluster")
+        assert code == 200, body
+        return msgspec.json.decode(body, type=ClusterView)
+
+    def intend(self, **parts: Any) -> tuple[int, str]:
+        """`PUT /intent` with these fields of `Intent`."""
+        return self.admin(self._awake()[0], "PUT", "/intent", msgspec.json.encode(parts))
 
     def metrics(self, broker: int) -> dict[str, float]:
         """Each metric's sum over its labels, and each series as `name{label="value",...}`."""
@@ -294,13 +309,19 @@ class LocalCluster:
         )
 
     def _get(
-        self, broker: int, port: int, path: str, headers: dict[str, str] | None = None
+        self,
+        broker: int,
+        port: int,
+        path: str,
+        headers: dict[str, str] | None = None,
+        method: str = "GET",
+        body: bytes | None = None,
     ) -> tuple[int, str]:
         """Status and body, or 0 and why there was no answer."""
         host = self.settings[broker].advertised_host
         with closing(http.client.HTTPConnection(host, port, timeout=20)) as connection:
             try:
-                connection.request("GET", path, headers=headers or {})
+                connection.request(method, path, body, headers or {})
                 response = connection.getresponse()
                 return response.status, response.read().decode(errors="replace").strip()
             except (OSError, http.client.HTTPException) as error:

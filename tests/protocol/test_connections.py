@@ -92,7 +92,7 @@ def test_mutated_requests_leave_the_broker_serving(cluster, partition):
 
 def test_the_peer_port_admits_only_holders_of_the_key(cluster):
     port, hello = cluster.settings[0].peer_port, Hello(source=7, target=0)
-    asyncio.run(dial("127.0.0.1", port, cluster.key, hello)).close()
+    asyncio.run(dial("127.0.0.1", port, cluster.key, hello))[0].close()
     with pytest.raises(ConnectionError):
         asyncio.run(dial("127.0.0.1", port, b"another cluster's key", hello))
     wait_until(lambda: "refusing 127.0.0.1 on the peer port" in cluster.log(0), "the refusal")

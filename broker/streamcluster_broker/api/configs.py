@@ -1,5 +1,6 @@
 """DescribeConfigs, AlterConfigs and IncrementalAlterConfigs."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from msgspec import structs
@@ -17,11 +18,14 @@ from streamcluster_broker.config.describe import (
     Origin,
     Source,
     describe_broker,
+    describe_throttles,
     describe_topic,
 )
 from streamcluster_broker.config.setting import Setting, quoted
+from streamcluster_broker.config.throttles import THROTTLE_SETTINGS
 from streamcluster_broker.metadata.draft import Outcome
-from streamcluster_broker.metadata.state import Broker
+from streamcluster_broker.metadata.dynamic_config import AlterBrokerConfig
+from streamcluster_broker.metadata.state import NO_NODE, Broker
 from streamcluster_broker.metadata.topic_changes import (
     AlterTopicConfig,
     ConfigEdit,
@@ -60,11 +64,7 @@ _TOO_MANY = Outcome(
     ErrorCode.INVALID_REQUEST,
     f"Ask for synonyms or documentation of at most {MAX_DETAILED} resources at a time.",
 )
-_STATIC_BROKERS = Outcome(
-    ErrorCode.INVALID_REQUEST,
-    "Broker settings cannot be changed through the Kafka protocol: set them in the "
-    "StreamCluster's spec.config, or under config in each broker's settings file.",
-)
+_NODE_NAME = re.compile("[0-9]{1,9}")
 
 _Alteration = AlterConfigsResource | IncrementalAlterConfigsResource
 
@@ -85,12 +85,12 @@ class ConfigApi(AdminApi):
         # Topics have most of their settings in common, and a request may name thousands.
         entries: dict[tuple[str, str | None, int], DescribeConfigsResourceResult] = {}
 
-        def entry(described: Described, read_only: bool) -> DescribeConfigsResourceResult:
-            if read_only:
-                return _entry(described, request, read_only)
+        def entry(described: Described, of_broker: bool) -> DescribeConfigsResourceResult:
+            if of_broker:
+                return _entry(described, request, described.setting.name not in THROTTLE_SETTINGS)
             key = described.setting.name, described.value, len(described.origins)
             if key not in entries:
-                entries[key] = _entry(described, request, read_only)
+                entries[key] = _entry(described, request, read_only=False)
             return entries[key]
 
         is_detailed = request.include_synonyms or request.include_documentation
@@ -127,13 +127,16 @@ class ConfigApi(AdminApi):
             return Outcome(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, f"Topic '{name}' does not exist.")
         if resource.resource_type != BROKER_RESOURCE:
             return _OTHER_RESOURCE
-        if not name:
-            return ()  # The defaults that were set at run time, of which there are none.
+        shared = state.dynamic_config.get(NO_NODE, {})
+        if not name:  # The defaults that were set at run time.
+            live = (one for one in describe_broker(self._config) if one.source is Source.CLUSTER)
+            return [*live, *describe_throttles({}, shared)]
         for broker in state.brokers.values():
             if name in map(str, broker.nodes()):
                 facts = [_fact(_NODE_ID, name), _fact(_METRICS_URL, _metrics_url(broker))]
-                return [*describe_broker(self._config), *facts]
-        return Outcome(ErrorCode.INVALID_REQUEST, f"No node has the id {quoted(name)}.")
+                throttles = describe_throttles(state.dynamic_config.get(int(name), {}), shared)
+                return [*describe_broker(self._config), *throttles, *facts]
+        return _no_node(name)
 
     def _alter(
         self, call: Call, request: AlterConfigsRequest | IncrementalAlterConfigsRequest
@@ -164,8 +167,8 @@ class ConfigApi(AdminApi):
         self._proposals.settle(steps, DEFAULT_TIMEOUT_MS, answer)
 
     def _alteration(self, resource: _Alteration, validate_only: bool) -> Step:
-        if resource.resource_type != TOPIC_RESOURCE:
-            return _STATIC_BROKERS if resource.resource_type == BROKER_RESOURCE else _OTHER_RESOURCE
+        if resource.resource_type not in (TOPIC_RESOURCE, BROKER_RESOURCE):
+            return _OTHER_RESOURCE
         if repeated(entry.name for entry in resource.configs):
             return Outcome(ErrorCode.INVALID_REQUEST, "The request names a setting twice.")
         edits = []
@@ -176,14 +179,26 @@ class ConfigApi(AdminApi):
             if entry.value is None and code != Operation.DELETE:
                 return Outcome(ErrorCode.INVALID_REQUEST, f"{quoted(entry.name)} needs a value.")
             edits.append(ConfigEdit(entry.name, Operation(code), entry.value or ""))
+        name, replace = resource.resource_name, isinstance(resource, AlterConfigsResource)
+        if resource.resource_type == BROKER_RESOURCE:
+            if name and not _NODE_NAME.fullmatch(name):
+                return _no_node(name)
+            node = int(name) if name else NO_NODE
+            return AlterBrokerConfig(
+                node=node, edits=tuple(edits), replace=replace, validate_only=validate_only
+            )
         return AlterTopicConfig(
-            name=resource.resource_name,
+            name=name,
             validate_only=validate_only,
             edits=tuple(edits),
-            replace=isinstance(resource, AlterConfigsResource),
+            replace=replace,
             default_min_isr=self._config.min_insync_replicas,
             default_cleanup_policy=self._config.log_cleanup_policy,
         )
+
+
+def _no_node(name: str) -> Outcome:
+    return Outcome(ErrorCode.INVALID_REQUEST, f"No node has the id {quoted(name)}.")
 
 
 def _metrics_url(broker: Broker) -> str:

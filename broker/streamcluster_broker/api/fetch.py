@@ -34,7 +34,7 @@ class FetchApi:
         self.replicas = replicas
         self.runtime = replicas.runtime
         self.traffic = traffic
-        self.max_bytes = replicas.config.fetch_max_bytes
+        self.config = replicas.config
         # One append can wake any number of fetches.
         self.turns = Turns(self.runtime)
 
@@ -136,7 +136,7 @@ class _Fetch:
     def _read(self) -> tuple[int, bool]:
         """Fill in the results: how many bytes they hold, and whether any were left behind."""
         api = self._api
-        budget = min(self._request.max_bytes, api.max_bytes)
+        budget = min(self._request.max_bytes, api.config.fetch_max_bytes)
         if api.traffic.is_crowded:
             budget = min(budget, CROWDED_BYTES)
         total = reads = copied = files = 0

@@ -6,8 +6,9 @@ from functools import partial
 
 from streamcluster_broker.api.call import Cluster
 from streamcluster_broker.config.broker import BrokerConfig
+from streamcluster_broker.control.messages import ShardChange
 from streamcluster_broker.metadata.draft import Outcome
-from streamcluster_broker.metadata.topic_changes import MAX_TOPICS, TopicChange
+from streamcluster_broker.metadata.topic_changes import MAX_TOPICS
 from streamcluster_broker.runtime import Runtime
 from streamcluster_wire.errors import ErrorCode
 
@@ -17,7 +18,7 @@ MAX_IN_FLIGHT = 16
 MAX_WAITING = MAX_TOPICS
 
 # A change to propose, or the answer if that is already known.
-Step = TopicChange | Outcome
+Step = ShardChange | Outcome
 
 _TIMED_OUT = Outcome(
     ErrorCode.REQUEST_TIMED_OUT, "The change was not committed in time, though it may yet be."
@@ -51,7 +52,7 @@ class Proposals:
     def __init__(self, runtime: Runtime, cluster: Cluster) -> None:
         self._runtime = runtime
         self._cluster = cluster
-        self._waiting: deque[tuple[_Request, int, TopicChange]] = deque()
+        self._waiting: deque[tuple[_Request, int, ShardChange]] = deque()
         self._in_flight = 0
 
     def settle(

@@ -33,8 +33,12 @@ MINUTE_MS = 60_000
 HOUR_MS = 60 * MINUTE_MS
 
 
-class BrokerConfig(Struct, frozen=True, kw_only=True):
-    """Attributes are Kafka's names with underscores. Those in `_ms` are the ones in force."""
+class BrokerConfig(Struct, kw_only=True):
+    """Attributes are Kafka's names with underscores. Those in `_ms` are the ones in force.
+
+    A shard's parts share one of these, which `LiveConfig` changes in place: read a live setting
+    where it is used, or have `Shard` pass the change on.
+    """
 
     num_partitions: Annotated[int, whole("Partitions of a topic made without a count.", 1)] = 1
     default_replication_factor: Annotated[
@@ -43,7 +47,7 @@ class BrokerConfig(Struct, frozen=True, kw_only=True):
     ] = 3
     min_insync_replicas: Annotated[
         int,
-        whole("In-sync replicas that a new topic needs to commit, up to its replica count.", 1),
+        whole("In-sync replicas that a topic needs to commit, up to its replica count.", 1),
     ] = 2
     auto_create_topics_enable: Annotated[
         bool, switch("Create a topic when a client first asks for it.")
@@ -209,7 +213,9 @@ COARSER_UNITS = {
 _REPLICATION_FACTORS = ("default.replication.factor", "offsets.topic.replication.factor")
 
 
-def parse_broker_config(values: Mapping[str, ConfigValue], brokers: int = 3) -> BrokerConfig:
+def parse_broker_config(
+    values: Mapping[str, ConfigValue], brokers: int = 3, *, factors_must_fit: bool = True
+) -> BrokerConfig:
     """The settings in force in a cluster of `brokers`, or a `ConfigError`."""
     parsed: dict[str, Any] = {n: broker_setting(n).parse(value) for n, value in values.items()}
     for name in ("log.retention.ms", *COARSER_UNITS["log.retention.ms"]):
@@ -220,7 +226,7 @@ def parse_broker_config(values: Mapping[str, ConfigValue], brokers: int = 3) -> 
             if coarser in parsed:
                 parsed.setdefault(name, max(-1, parsed[coarser] * unit_ms))
     for name in _REPLICATION_FACTORS:
-        if parsed.setdefault(name, min(3, brokers)) > brokers:
+        if parsed.setdefault(name, min(3, brokers)) > brokers and factors_must_fit:
             raise ConfigError(f"{name}: {parsed[name]} is more than the {brokers} broker(s)")
     fields = {name.replace(".", "_"): value for name, value in parsed.items()}
     config = BrokerConfig(given=frozenset(values), **fields)

@@ -3,15 +3,20 @@
 from collections.abc import Iterator, Mapping
 from enum import IntEnum
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from msgspec import structs
 
 from streamcluster_broker.config.broker import BROKER_SETTINGS, COARSER_UNITS, BrokerConfig
 from streamcluster_broker.config.setting import Setting, spell
+from streamcluster_broker.config.throttles import THROTTLE_SETTINGS
 from streamcluster_broker.config.topic_settings import TOPIC_SETTINGS
 
 
 class Source(IntEnum):
     TOPIC = 1
+    NODE = 2
+    CLUSTER = 3
     BROKER_FILE = 4
     DEFAULT = 5
 
@@ -38,11 +43,19 @@ def describe_broker(config: BrokerConfig) -> Iterator[Described]:
         yield Described(setting, _value(config, name), _origins(config, name))
 
 
+def describe_throttles(own: Mapping[str, str], shared: Mapping[str, str]) -> Iterator[Described]:
+    """Those that admin clients have set, for one node and for all."""
+    for name, setting in THROTTLE_SETTINGS.items():
+        layers = (own, Source.NODE), (shared, Source.CLUSTER)
+        if origins := [Origin(name, made[name], source) for made, source in layers if name in made]:
+            yield Described(setting, origins[0].value, origins)
+
+
 def describe_topic(
     config: BrokerConfig, overrides: Mapping[str, str], min_isr: int | None = None
 ) -> Iterator[Described]:
-    """`min_isr` is what the topic has recorded, which a later broker setting does not change."""
-    for name, default in _topic_defaults(config).items():
+    """`min_isr` is what the topic has recorded, which a later settings file does not change."""
+    for name, default in _topic_defaults(structs.astuple(config)).items():
         own = overrides.get(name)
         if name == "min.insync.replicas" and min_isr is not None and str(min_isr) != default.value:
             own = str(min_isr)
@@ -55,7 +68,8 @@ def describe_topic(
 
 # One request may describe thousands of topics.
 @lru_cache(maxsize=1)
-def _topic_defaults(config: BrokerConfig) -> dict[str, Described]:
+def _topic_defaults(values: tuple[Any, ...]) -> dict[str, Described]:
+    config = BrokerConfig(**dict(zip(BrokerConfig.__struct_fields__, values, strict=True)))
     defaults = {}
     for name, entry in TOPIC_SETTINGS.items():
         if entry.broker_name:
@@ -77,9 +91,12 @@ def _default(setting: Setting) -> str | None:
 
 
 def _origins(config: BrokerConfig, name: str) -> list[Origin]:
+    def source(synonym: str) -> Source:
+        return Source.CLUSTER if synonym in config.recorded else Source.BROKER_FILE
+
     return [
         *(
-            Origin(synonym, _value(config, synonym), Source.BROKER_FILE)
+            Origin(synonym, _value(config, synonym), source(synonym))
             for synonym in (name, *COARSER_UNITS.get(name, ()))
             if synonym in config.given
         ),

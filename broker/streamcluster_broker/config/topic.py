@@ -15,6 +15,7 @@ from streamcluster_broker.storage.config import LogConfig
 class TopicConfig(Struct, frozen=True, kw_only=True):
     log: LogConfig
     max_message_bytes: int
+    max_decompressed_bytes: int
     flush_each_write: bool
     log_append_time: bool
 
@@ -43,6 +44,7 @@ def topic_config(broker: BrokerConfig, overrides: Mapping[str, str]) -> TopicCon
             min_cleanable_dirty_ratio=value("min.cleanable.dirty.ratio"),
         ),
         max_message_bytes=value("max.message.bytes"),
+        max_decompressed_bytes=broker.max_decompressed_bytes,
         flush_each_write=value("flush.messages") == 1,
         log_append_time=value("message.timestamp.type") == "LogAppendTime",
     )

@@ -7,7 +7,7 @@ knows the newest revision.
 
 import base64
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from streamcluster_broker.config.broker import BrokerConfig
@@ -21,6 +21,7 @@ from streamcluster_broker.control.messages import (
     Answer,
     Apply,
     FromShard,
+    Heartbeat,
     Lease,
     PeerMessage,
     Propose,
@@ -130,6 +131,10 @@ class Agent:
         disk_hangs = self._copy.is_saving_since(now - DISK_PATIENCE * self._timeout)
         return disk_hangs or self.crew.is_any_silent_since(now - self._timeout)
 
+    def is_current(self) -> bool:
+        """This broker's metadata was the newest a moment ago, and it is not on its way out."""
+        return self._runtime.now() < self._lease_until and not self._stopping
+
     def why_not_ready(self) -> str:
         """Empty from the first catch-up on, so that a later failover does not unready the pod."""
         if self._stopping:
@@ -150,6 +155,9 @@ class Agent:
         return ""
 
     def _tick(self) -> None:
+        if self.register.is_too_new:
+            self._on_exit(self.register.problem)
+            return
         now = self._runtime.now()
         self._runtime.call_later(self._interval, self._tick)
         self._beat(now)
@@ -185,9 +193,12 @@ class Agent:
 
     def _may_found(self) -> bool:
         """A cluster is founded only when every broker shows an empty disk."""
-        peers = (broker for broker in range(self._founders) if broker != self._me.id)
-        heartbeats = map(self._membership.last_heartbeat, peers)
+        heartbeats = self._fellow_founders()
         return not self.register.state.revision and all(h and not h.revision for h in heartbeats)
+
+    def _fellow_founders(self) -> Iterator[Heartbeat | None]:
+        peers = (broker for broker in range(self._founders) if broker != self._me.id)
+        return map(self._membership.last_heartbeat, peers)
 
     def _join(self) -> None:
         if self._joining or self._stopping:
@@ -195,7 +206,9 @@ class Agent:
         self._joining = True
         if self._may_found():
             cluster_id = base64.urlsafe_b64encode(self._runtime.random_bytes(16)).decode()[:22]
-            self.register.propose(FoundCluster(cluster_id, self._founders), lambda _: None)
+            formats = [self._me.max_format, *(h.max_format for h in self._fellow_founders() if h)]
+            founding = FoundCluster(cluster_id, self._founders, min(formats))
+            self.register.propose(founding, lambda _: None)
         registration = RegisterBroker(self._me, self._used_disk, self._disk.clean_incarnation)
         self.register.propose(registration, self._joined)
 

@@ -6,7 +6,7 @@ from streamcluster_broker.control.membership import NEVER, Membership
 from streamcluster_broker.control.messages import Heartbeat, LogEnd, PeerMessage, Revision
 from streamcluster_broker.control.register import Register
 from streamcluster_broker.metadata.lineage import last_writer
-from streamcluster_broker.metadata.state import ClusterState
+from streamcluster_broker.metadata.state import FORMAT, ClusterState
 
 # A peer that is behind is sent the same revision no more often than this.
 RESEND_SECONDS = 1.0
@@ -45,6 +45,7 @@ class Gossip:
                 hears_majority=hears_majority,
                 lost=lost,
                 log_ends=log_ends,
+                max_format=FORMAT,
             )
             self._network.send(broker, heartbeat)
 

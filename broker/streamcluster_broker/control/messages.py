@@ -1,8 +1,11 @@
 """What brokers say to each other, and what a broker's agent and shards say to each other."""
 
+from typing import ClassVar
+
 from msgspec import Struct
 
 from streamcluster_broker.metadata.draft import Outcome
+from streamcluster_broker.metadata.dynamic_config import AlterBrokerConfig
 from streamcluster_broker.metadata.partition_changes import AlterIsr, DisownReplica, TransferLeader
 from streamcluster_broker.metadata.state import ClusterState
 from streamcluster_broker.metadata.topic_changes import TopicChange
@@ -11,7 +14,8 @@ from streamcluster_broker.observe.readings import Readings
 
 
 class _Message(Struct, frozen=True, tag=True):
-    pass
+    # A peer is sent it only if both speak this version of the peer protocol.
+    since: ClassVar[int] = 1
 
 
 class LogEnd(Struct, frozen=True, array_like=True):
@@ -42,6 +46,7 @@ class Heartbeat(_Message, frozen=True):
     hears_majority: bool
     lost: tuple[int, ...]
     log_ends: tuple[LogEnd, ...]
+    max_format: int
 
 
 class Revision(_Message, frozen=True):
@@ -91,7 +96,7 @@ class Survey(_Message, frozen=True):
 
 ToShard = Survey | StepDown | Apply | Lease | Answer | Drain | Stop
 
-ShardChange = TopicChange | AlterIsr | DisownReplica | TransferLeader
+ShardChange = TopicChange | AlterBrokerConfig | AlterIsr | DisownReplica | TransferLeader
 
 
 class Propose(_Message, frozen=True):

@@ -15,7 +15,12 @@ from functools import partial
 
 from streamcluster_broker.metadata import lineage
 from streamcluster_broker.metadata.draft import Change, Draft, Outcome
-from streamcluster_broker.metadata.encoding import UnreadableStateError, decode_state, encode_state
+from streamcluster_broker.metadata.encoding import (
+    NewerFormatError,
+    UnreadableStateError,
+    decode_state,
+    encode_state,
+)
 from streamcluster_broker.metadata.state import ClusterState
 from streamcluster_broker.runtime import Lane, Runtime
 from streamcluster_broker.store.base import Store, Stored
@@ -72,6 +77,8 @@ class Register:
         self.confirmed_at = float("-inf")
         # Why the register cannot be used just now.
         self.problem = ""
+        # Nor ever, by this build.
+        self.is_too_new = False
         self.swaps = {"committed": 0, "conflict": 0}
         self.failures = 0
 
@@ -100,6 +107,9 @@ class Register:
         """Take a peer's revision if it grew out of ours."""
         try:
             state = decode_state(value)
+        except NewerFormatError:
+            self.poll()  # Only the store's word ends this broker.
+            return
         except UnreadableStateError as error:
             logger.warning("a peer's metadata cannot be read: %s", error)
             return
@@ -129,6 +139,9 @@ class Register:
             return
         try:
             state = self.state if stored.value == self.value else decode_state(stored.value)
+        except NewerFormatError as error:
+            self.problem, self.is_too_new = f"the register cannot be read: {error}", True
+            return
         except UnreadableStateError as error:
             self._retry(f"the register cannot be read: {error}")
             return

@@ -23,7 +23,7 @@ class GroupCoordinator:
         self._cluster = cluster
         self._config = config
         self._budget = Budget(SHARD_BYTES)
-        self._directory = Directory(cluster, config.max_groups)
+        self._directory = Directory(cluster, config)
         self._finder = Finder(runtime, cluster, config)
         self._topic_ids: set[bytes] = set()
 

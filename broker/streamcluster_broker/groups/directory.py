@@ -4,6 +4,7 @@ import struct
 from functools import lru_cache
 
 from streamcluster_broker.api.call import Cluster
+from streamcluster_broker.config.broker import BrokerConfig
 from streamcluster_broker.groups.classic import ClassicGroup
 from streamcluster_broker.groups.partition import GroupPartition
 from streamcluster_broker.metadata.state import OFFSETS_TOPIC
@@ -21,10 +22,10 @@ def partition_for(group_id: str, partitions: int) -> int:
 
 
 class Directory:
-    def __init__(self, cluster: Cluster, max_groups: int) -> None:
+    def __init__(self, cluster: Cluster, config: BrokerConfig) -> None:
         self.partitions: dict[int, GroupPartition] = {}
         self._cluster = cluster
-        self._max_groups = max_groups
+        self._config = config
 
     @property
     def group_count(self) -> int:
@@ -46,6 +47,6 @@ class Directory:
         return partition
 
     def create(self, partition: GroupPartition, group_id: str) -> ClassicGroup | ErrorCode:
-        if self.group_count >= self._max_groups:
+        if self.group_count >= self._config.max_groups:
             return ErrorCode.POLICY_VIOLATION
         return partition.create(group_id)

@@ -22,10 +22,12 @@ _STALE = Outcome(ErrorCode.STALE_CONTROLLER_EPOCH, "the cluster has moved on")
 class FoundCluster(Struct, frozen=True):
     cluster_id: str
     founders: int
+    # The newest that every founder supports.
+    format: int
 
     def apply(self, draft: Draft) -> Outcome:
         if not draft.state.cluster_id:
-            draft.set(cluster_id=self.cluster_id, founders=self.founders)
+            draft.set(cluster_id=self.cluster_id, founders=self.founders, format=self.format)
         return DONE
 
 

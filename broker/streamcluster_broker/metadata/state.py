@@ -6,6 +6,7 @@ liveness, disks and incarnations belong to brokers.
 
 from msgspec import Struct
 
+# The newest format of the register that this build supports.
 FORMAT = 1
 NO_NODE = -1
 NODES_PER_SHARD = 1000
@@ -25,7 +26,11 @@ def shard_of(node: int) -> int:
     return node // NODES_PER_SHARD
 
 
-class Broker(Struct, frozen=True, kw_only=True):
+class _Stored(Struct, frozen=True, forbid_unknown_fields=True):
+    """A field that this build passed over would be gone with its next write."""
+
+
+class Broker(_Stored, frozen=True, kw_only=True):
     id: int
     # Rises at every start.
     incarnation: int
@@ -49,7 +54,7 @@ class Broker(Struct, frozen=True, kw_only=True):
         return [node_id(self.id, shard) for shard in range(self.shards)]
 
 
-class Partition(Struct, frozen=True, array_like=True, gc=False):
+class Partition(_Stored, frozen=True, array_like=True, gc=False):
     # The first is the preferred leader.
     replicas: tuple[int, ...]
     leader: int
@@ -65,7 +70,7 @@ class Partition(Struct, frozen=True, array_like=True, gc=False):
     target: tuple[int, ...] = ()
 
 
-class Topic(Struct, frozen=True, kw_only=True):
+class Topic(_Stored, frozen=True, kw_only=True):
     id: bytes
     name: str
     partitions: tuple[Partition, ...]
@@ -78,14 +83,14 @@ class Topic(Struct, frozen=True, kw_only=True):
         return min(self.min_isr, len(partition.replicas))
 
 
-class Span(Struct, frozen=True, array_like=True):
+class Span(_Stored, frozen=True, array_like=True):
     """An unbroken run of revisions by one writer."""
 
     writer: bytes
     first_revision: int
 
 
-class ClusterState(Struct, frozen=True, kw_only=True):
+class ClusterState(_Stored, frozen=True, kw_only=True):
     format: int = FORMAT
     cluster_id: str = ""
     revision: int = 0

@@ -94,7 +94,7 @@ class CreateTopic(_TopicChange, tag=True, frozen=True, kw_only=True):
             name=self.name,
             partitions=_partitions(state, self.assignments or place(state, count, factor)),
             config=config,
-            min_isr=int(config.get("min.insync.replicas", self.default_min_isr)),
+            min_isr=_min_isr(state, config, self.default_min_isr),
         )
 
 
@@ -185,7 +185,7 @@ class AlterTopicConfig(_TopicChange, tag=True, frozen=True, kw_only=True):
         _check_room(draft.state, 0, 0, 0, more_text)
         draft.state.topics[self.name] = structs.replace(topic, config=config)
         if self.replace or any(edit.name == "min.insync.replicas" for edit in self.edits):
-            min_isr = int(config.get("min.insync.replicas", self.default_min_isr))
+            min_isr = _min_isr(draft.state, config, self.default_min_isr)
             if min_isr != topic.min_isr:
                 set_min_isr(draft, self.name, min_isr)
 
@@ -227,6 +227,14 @@ def name_fault(name: str) -> str | None:
     if not _LEGAL_NAME.fullmatch(name):
         return f"Topic name {quoted(name)} may hold only ASCII letters, digits, '.', '_' and '-'."
     return None
+
+
+def _min_isr(state: ClusterState, config: dict[str, str], default: int) -> int:
+    """The register's settings win over `default`, which its author took from an older revision."""
+    name = "min.insync.replicas"
+    if state.settings is not None:
+        default = int(state.settings.get(name, BrokerConfig().min_insync_replicas))
+    return int(config.get(name, default))
 
 
 def _collision(state: ClusterState, name: str) -> str | None:

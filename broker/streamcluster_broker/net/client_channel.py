@@ -32,7 +32,7 @@ class Client(Session, Protocol):
     def refuse(self, reason: str) -> None: ...
 
 
-@dataclass(frozen=True)
+@dataclass
 class Limits:
     input: InputBudget
     output: OutputBudget

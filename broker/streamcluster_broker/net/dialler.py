@@ -30,7 +30,7 @@ class Dialler:
     def __init__(
         self,
         key: bytes,
-        on_connected: Callable[[Hello, socket.socket], Channel],
+        on_connected: Callable[[Hello, socket.socket, int], Channel],
         on_refused: Callable[[int], None] | None = None,
     ) -> None:
         self._key = key
@@ -51,7 +51,7 @@ class Dialler:
         address = registered
         while True:
             try:
-                connection = await dial(*address, self._key, target.hello)
+                connection, version = await dial(*address, self._key, target.hello)
             except OSError as error:
                 logger.debug("cannot reach node %d: %r", target.hello.target, error)
                 is_gone = isinstance(error, ConnectionRefusedError) and address == registered
@@ -63,7 +63,7 @@ class Dialler:
                 )
             else:
                 pause, address = FIRST_PAUSE_SECONDS, registered
-                channel = self._on_connected(target.hello, connection)
+                channel = self._on_connected(target.hello, connection, version)
                 try:
                     await channel.wait_closed()
                 finally:

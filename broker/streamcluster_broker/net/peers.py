@@ -46,6 +46,7 @@ class ControlLinks:
         self._seeds = seeds
         self._dialler = Dialler(key, self._dialled, lambda broker: self.events.peer_refused(broker))
         self._outgoing: dict[int, MessageSession] = {}
+        self._versions: dict[int, int] = {}
         self._incoming: dict[int, Channel] = {}
         self.events: ControlEvents
 
@@ -66,27 +67,27 @@ class ControlLinks:
         return list(self._outgoing)
 
     def send(self, broker: int, message: PeerMessage) -> None:
-        if session := self._outgoing.get(broker):
+        if (session := self._outgoing.get(broker)) and message.since <= self._versions[broker]:
             session.send(message)
 
     def is_wanted(self, hello: Hello) -> bool:
         return hello.target == self._me
 
-    def accepted(self, hello: Hello, connection: socket.socket) -> None:
+    def accepted(self, hello: Hello, connection: socket.socket, _version: int) -> None:
         if old := self._incoming.get(hello.source):
             old.close()
         channel = self._incoming[hello.source] = Channel(self._runtime, connection)
         deliver = partial(self.events.from_peer, hello.source)
         channel.attach(MessageSession(channel, PeerMessage, deliver, lambda: None))
 
-    def _dialled(self, hello: Hello, connection: socket.socket) -> Channel:
+    def _dialled(self, hello: Hello, connection: socket.socket, version: int) -> Channel:
         def forget() -> None:
             if self._outgoing.get(hello.target) is session:
                 del self._outgoing[hello.target]
 
         channel = Channel(self._runtime, connection)
         session = MessageSession(channel, PeerMessage, lambda _: None, forget)
-        self._outgoing[hello.target] = session
+        self._outgoing[hello.target], self._versions[hello.target] = session, version
         channel.attach(session)
         self.events.peer_connected(hello.target)
         return channel
@@ -109,15 +110,17 @@ class DataLinks:
     def is_wanted(self, hello: Hello) -> bool:
         return self._replicas.wants_link(hello)
 
-    def accepted(self, hello: Hello, connection: socket.socket) -> None:
-        self._link(connection, hello.source, hello.source_incarnation)
+    def accepted(self, hello: Hello, connection: socket.socket, version: int) -> None:
+        self._link(connection, hello.source, hello.source_incarnation, version)
 
-    def _dialled(self, hello: Hello, connection: socket.socket) -> Channel:
-        return self._link(connection, hello.target, hello.target_incarnation)
+    def _dialled(self, hello: Hello, connection: socket.socket, version: int) -> Channel:
+        return self._link(connection, hello.target, hello.target_incarnation, version)
 
-    def _link(self, connection: socket.socket, node: int, incarnation: int) -> Channel:
+    def _link(
+        self, connection: socket.socket, node: int, incarnation: int, version: int
+    ) -> Channel:
         channel = Channel(self._runtime, connection)
-        channel.attach(self._replicas.add_link(channel, node, incarnation))
+        channel.attach(self._replicas.add_link(channel, node, incarnation, version))
         # The metadata may have moved on during the handshake.
         if not self._replicas.is_current(node, incarnation):
             channel.close()
@@ -150,15 +153,16 @@ class PeerPort:
         return self._control if self._control and not hello.cluster_id else self._data
 
     async def _shake_hands(self, connection: socket.socket, host: str) -> None:
-        hello = None
+        agreed = None
         try:
-            hello = await accept(connection, self._key, lambda h: self._links_for(h).is_wanted(h))
+            agreed = await accept(connection, self._key, lambda h: self._links_for(h).is_wanted(h))
         except HandshakeError as error:
             self._complain(f"refusing {host} on the peer port: {error}")
         except OSError as error:
             logger.debug("a handshake with %s failed: %r", host, error)
         finally:
-            if hello is None:
+            if agreed is None:
                 connection.close()
-        if hello:
-            self._links_for(hello).accepted(hello, connection)
+        if agreed:
+            hello, version = agreed
+            self._links_for(hello).accepted(hello, connection, version)

@@ -6,6 +6,10 @@ from msgspec import Struct
 
 from streamcluster_broker.storage.files import FileSlice
 
+# The versions of the peer protocol, for heartbeats and replication, that this build speaks.
+OLDEST_PEER_VERSION = 1
+PEER_VERSION = 1
+
 
 class Hello(Struct, frozen=True):
     """Who opens a stream between brokers, and whom they mean to reach."""

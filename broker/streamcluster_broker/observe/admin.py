@@ -1,21 +1,35 @@
 """The admin port's paths. The caller has already shown the cluster's key."""
 
+import codecs
 from http import HTTPStatus
-from typing import Protocol
+from typing import Any, Protocol
 from urllib.parse import parse_qsl
 
 import h11
 import msgspec
 
+from streamcluster_broker.config.setting import quoted, spell
 from streamcluster_broker.errors import RefusedError
-from streamcluster_broker.observe.http import Reply, text_reply
-from streamcluster_broker.status import BrokerStatus, GiveUpPlan, RestorePlan
+from streamcluster_broker.observe.http import ReadBody, Reply, text_reply
+from streamcluster_broker.settings import ConfigValue
+from streamcluster_broker.status import BrokerStatus, GiveUpPlan, Intent, RestorePlan
+
+_METHODS = {
+    "/status": "GET, HEAD",
+    "/cluster": "GET",
+    "/intent": "PUT",
+    "/forget": "POST",
+    "/give-up-data": "GET, POST",
+    "/restore-register": "GET, POST",
+}
 
 
 class AdminSource(Protocol):
     """All but `status` may raise `RefusedError`."""
 
     async def status(self) -> BrokerStatus: ...
+
+    async def set_intent(self, intent: Intent) -> None: ...
 
     def give_up_plan(self, topic: str | None) -> GiveUpPlan: ...
 
@@ -26,7 +40,11 @@ class AdminSource(Protocol):
     async def restore(self, digest: str) -> None: ...
 
 
-async def answer_admin(source: AdminSource, request: h11.Request) -> Reply:
+class _Forgetting(msgspec.Struct):
+    broker: int
+
+
+async def answer_admin(source: AdminSource, request: h11.Request, read_body: ReadBody) -> Reply:
     path, _, query = request.target.decode(errors="replace").partition("?")
     fields = dict(parse_qsl(query))
     topic, digest = fields.get("topic"), fields.get("digest", "")
@@ -34,6 +52,8 @@ async def answer_admin(source: AdminSource, request: h11.Request) -> Reply:
         match request.method, path:
             case b"GET" | b"HEAD", "/status":
                 return _json(await source.status())
+            case b"PUT", "/intent":
+                await source.set_intent(_intent(await read_body()))
             case b"GET", "/give-up-data":
                 return _json(source.give_up_plan(topic))
             case b"GET", "/restore-register":
@@ -42,14 +62,27 @@ async def answer_admin(source: AdminSource, request: h11.Request) -> Reply:
                 await source.give_up(topic, digest)
             case b"POST", "/restore-register":
                 await source.restore(digest)
-            case _, "/status" | "/give-up-data" | "/restore-register":
-                allowed = "GET, HEAD" if path == "/status" else "GET, POST"
+            case _ if allowed := _METHODS.get(path):
                 return text_reply(HTTPStatus.METHOD_NOT_ALLOWED, allowed, ("Allow", allowed))
             case _:
-                return text_reply(HTTPStatus.NOT_FOUND, "try /status")
+                return text_reply(HTTPStatus.NOT_FOUND, f"try {', '.join(_METHODS)}")
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        return text_reply(HTTPStatus.BAD_REQUEST, f"{path}: {error}")
     except RefusedError as error:
         return text_reply(HTTPStatus.CONFLICT, str(error))
     return text_reply(HTTPStatus.OK, "done")
+
+
+def _intent(body: bytes) -> Intent:
+    """A misspelt field must not look like success. Numbers and settings may be quoted or not."""
+    document = msgspec.json.decode(body.removeprefix(codecs.BOM_UTF8), type=dict[str, Any])
+    for name in document:
+        if name not in Intent.__struct_encode_fields__:
+            raise msgspec.ValidationError(f"unknown field {quoted(name)}")
+    if isinstance(settings := document.get("settings"), dict):
+        values = msgspec.convert(settings, dict[str, ConfigValue])
+        document["settings"] = {name: spell(value) for name, value in values.items()}
+    return msgspec.convert(document, Intent, strict=False, str_keys=True)
 
 
 def _json(report: msgspec.Struct) -> Reply:

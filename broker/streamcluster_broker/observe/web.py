@@ -11,7 +11,7 @@ import h11
 import msgspec
 
 from streamcluster_broker.observe.admin import AdminSource, answer_admin
-from streamcluster_broker.observe.http import HttpServer, Reply, text_reply
+from streamcluster_broker.observe.http import HttpServer, ReadBody, Reply, text_reply
 from streamcluster_broker.observe.metrics import CONTENT_TYPE, BrokerCollector, Snapshot
 from streamcluster_broker.observe.readings import Offsets
 from streamcluster_broker.settings import BrokerSettings
@@ -45,7 +45,7 @@ class Web:
         self.open.close()
         self.admin.close()
 
-    async def _answer_anyone(self, request: h11.Request) -> Reply:
+    async def _answer_anyone(self, request: h11.Request, _read_body: ReadBody) -> Reply:
         if request.method not in _READ_METHODS:
             return _READ_ONLY
         match _path(request):
@@ -61,7 +61,7 @@ class Web:
                 return Reply(HTTPStatus.OK, marks, "application/msgpack")
         return text_reply(HTTPStatus.NOT_FOUND, "try /metrics, /healthz or /readyz")
 
-    async def _answer_key_holder(self, request: h11.Request) -> Reply:
+    async def _answer_key_holder(self, request: h11.Request, read_body: ReadBody) -> Reply:
         scheme, _, token = dict(request.headers).get(b"authorization", b"").partition(b" ")
         if scheme.lower() != b"bearer" or not hmac.compare_digest(token.strip(), self._token):
             return text_reply(
@@ -69,7 +69,7 @@ class Web:
                 "this port needs the cluster's admin token",
                 ("WWW-Authenticate", "Bearer"),
             )
-        return await answer_admin(self._source, request)
+        return await answer_admin(self._source, request, read_body)
 
 
 def _path(request: h11.Request) -> bytes:

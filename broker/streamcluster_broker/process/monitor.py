@@ -3,14 +3,17 @@
 import asyncio
 from collections.abc import Callable
 
+from streamcluster_broker.config.broker import BrokerConfig
+from streamcluster_broker.config.live import LiveConfig
 from streamcluster_broker.control.agent import Agent
 from streamcluster_broker.control.health import count_partitions
 from streamcluster_broker.errors import RefusedError
-from streamcluster_broker.metadata.draft import Outcome
+from streamcluster_broker.metadata.draft import Change, Outcome
+from streamcluster_broker.metadata.intent import SetIntent
 from streamcluster_broker.observe.host import inspect_cpus, inspect_disk
 from streamcluster_broker.process.scrapes import Scrapes
 from streamcluster_broker.settings import BrokerSettings
-from streamcluster_broker.status import BrokerStatus
+from streamcluster_broker.status import BrokerStatus, ClusterView, Intent
 
 STORE_PATIENCE_SECONDS = 8.0
 CHECK_SECONDS = 0.05
@@ -19,12 +22,15 @@ CHECK_SECONDS = 0.05
 class Monitor:
     """Implements the web server's `Source`."""
 
-    def __init__(self, settings: BrokerSettings, agent: Agent) -> None:
+    def __init__(self, settings: BrokerSettings, config: BrokerConfig, agent: Agent) -> None:
         self._settings = settings
         self._agent = agent
         scrapes = Scrapes(settings, agent)
         self.snapshot = scrapes.snapshot
         self.watermarks = scrapes.watermarks
+        self._live = LiveConfig(config)
+        self._view: ClusterView | None = None
+        self._viewing = asyncio.Lock()
         self.give_up_plan = agent.rescue.give_up_plan
         self.restore_plan = agent.rescue.restore_plan
 
@@ -54,6 +60,9 @@ class Monitor:
             disk=disk,
         )
 
+    async def set_intent(self, intent: Intent) -> None:
+        await self._commit(SetIntent(intent))
+
     async def give_up(self, topic: str | None, digest: str) -> None:
         outcomes: list[Outcome] = []
         count = self._agent.rescue.give_up(topic, digest, outcomes.append)
@@ -65,6 +74,23 @@ class Monitor:
         register = self._agent.register
         self._agent.rescue.restore(digest)
         await self._await_store(lambda: not register.problem)
+
+    def _require_lease(self) -> None:
+        if not self._agent.is_current():
+            why = self._agent.why_not_ready() or "neither its peers nor the store answer"
+            raise RefusedError(f"broker {self._settings.broker_id} may be out of date: {why}")
+
+    async def _commit(self, change: Change) -> None:
+        self._require_lease()
+        register = self._agent.register
+        # Queued now, it might be applied long after a newer wish that another broker took.
+        if register.problem:
+            raise RefusedError(register.problem)
+        outcomes: list[Outcome] = []
+        register.propose(change, outcomes.append)
+        await self._await_store(lambda: bool(outcomes))
+        if outcomes[0].error:
+            raise RefusedError(outcomes[0].message or "refused")
 
     async def _await_store(self, is_done: Callable[[], bool]) -> None:
         for _ in range(int(STORE_PATIENCE_SECONDS / CHECK_SECONDS)):

@@ -68,7 +68,7 @@ class ShardHost:
         spare_files = max(plan.open_file_limit - RESERVED_FILES, 48)
         self._runtime = runtime
         self._to_agent = to_agent
-        self._max_connections = min(config.max_connections, spare_files * 2 // 3)
+        self._room_for_connections = spare_files * 2 // 3
         self._channels: list[ClientChannel] = []
         buffered = max(config.queued_max_request_bytes, config.socket_request_max_bytes * 5 // 4)
         self._limits = Limits(
@@ -103,11 +103,14 @@ class ShardHost:
 
     def _track(self, state: ClusterState) -> None:
         self._links.track(state)
+        self._limits.receive_seconds = self.shard.config.request_receive_timeout_ms / 1000
+        self._limits.idle_seconds = self.shard.config.connections_max_idle_ms / 1000
 
     def _admit_client(self, connection: socket.socket, host: str) -> None:
         dispatcher = self.shard.dispatcher
-        if len(dispatcher.connections) >= self._max_connections:
-            self._complain(f"refusing {host}: {self._max_connections} connections are open")
+        open_now = len(dispatcher.connections)
+        if open_now >= min(self.shard.config.max_connections, self._room_for_connections):
+            self._complain(f"refusing {host}: {open_now} connections are open")
             connection.close()
             return
         channel = ClientChannel(self._runtime, connection, self._limits)

@@ -70,7 +70,6 @@ class Leader:
     def __init__(self, replica: Replica, log: Log, stream: int) -> None:
         self._replica = replica
         self.host = replica.host
-        self._max_decompressed = replica.host.config.max_decompressed_bytes
         self.log = log
         self.stream = stream
         self.config = replica.config
@@ -96,7 +95,7 @@ class Leader:
     def append(self, batch: memoryview) -> tuple[int, BatchInfo]:
         """Check and store a client's batch; its base offset and header. Raises `BatchError`."""
         log, config = self.log, self.config
-        info = validate_produced(batch, config.log.compact, self._max_decompressed)
+        info = validate_produced(batch, config.log.compact, config.max_decompressed_bytes)
         if info.producer_id >= 0:
             if info.is_transactional:
                 raise BatchError(ErrorCode.INVALID_TXN_STATE, "transactions are not supported")
@@ -254,13 +253,14 @@ class Leader:
 
     def _consider_handing_back(self, now: float) -> None:
         partition, host = self._replica.partition, self.host
-        if host.draining or not host.config.auto_leader_rebalance_enable:
+        if host.draining:
             return
         if self._resume_at is not None and now >= self._resume_at:
             self.accepts_writes, self._resume_at = True, None
         preferred = partition.replicas[0]
         if (
             preferred == partition.leader
+            or not host.config.auto_leader_rebalance_enable
             or preferred not in partition.isr
             or not self._feeds[0].link
         ):

@@ -37,11 +37,15 @@ class LinkOwner(Protocol):
 
 
 class Link:
-    def __init__(self, owner: LinkOwner, stream: Stream, node: int, incarnation: int) -> None:
+    def __init__(
+        self, owner: LinkOwner, stream: Stream, node: int, incarnation: int, version: int
+    ) -> None:
         self._owner = owner
         self.stream = stream
         self.node = node
         self.incarnation = incarnation
+        # Of the peer protocol. The other end would not survive a frame of a later one.
+        self.version = version
         # By stream number: the partitions that we lead, and those that we follow.
         self.feeds: dict[int, Feed] = {}
         self.followers: dict[int, Follower] = {}

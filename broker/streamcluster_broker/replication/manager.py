@@ -11,7 +11,7 @@ from streamcluster_broker.config.topic import topic_config
 from streamcluster_broker.control.messages import LogEnd, ShardChange
 from streamcluster_broker.metadata.draft import Outcome
 from streamcluster_broker.metadata.state import NO_NODE, ClusterState, Topic, broker_of
-from streamcluster_broker.net.stream import Hello, Stream
+from streamcluster_broker.net.stream import PEER_VERSION, Hello, Stream
 from streamcluster_broker.replication.feed import CATCH_UP_BYTES
 from streamcluster_broker.replication.leader import Leader
 from streamcluster_broker.replication.link import Link
@@ -104,14 +104,14 @@ class ReplicaManager:
             if not self.is_current(link.node, link.incarnation):
                 link.stream.close()
 
-    def apply(self, state: ClusterState) -> None:
+    def apply(self, state: ClusterState, *, reconfigured: bool = False) -> None:
         before, is_first = self.topics_by_id, not self.state.revision
         self.state = state
         self.topics_by_id = {topic.id: topic for topic in state.topics.values()}
         for key in [key for key in self.replicas if key[0] not in self.topics_by_id]:
             self.replicas.pop(key).remove()
         for topic in state.topics.values():
-            if topic != before.get(topic.id):
+            if reconfigured or topic != before.get(topic.id):
                 self._apply_topic(topic, is_first)
         self._leaderless = [r for r in self.replicas.values() if r.partition.leader == NO_NODE]
         for link in self.links.values():
@@ -193,10 +193,12 @@ class ReplicaManager:
             and self.is_current(hello.target, hello.target_incarnation)
         )
 
-    def add_link(self, stream: Stream, node: int, incarnation: int) -> Link:
+    def add_link(
+        self, stream: Stream, node: int, incarnation: int, version: int = PEER_VERSION
+    ) -> Link:
         if old := self.links.get(node):
             old.stream.close()
-        link = self.links[node] = Link(self, stream, node, incarnation)
+        link = self.links[node] = Link(self, stream, node, incarnation, version)
         for replica in self.replicas.values():
             if replica.follower and replica.follower.leader == node:
                 replica.follower.follow()

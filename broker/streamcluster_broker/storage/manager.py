@@ -67,6 +67,13 @@ class LogManager:
         self._sweep_timer = runtime.call_later(_SWEEP_SECONDS, self._sweep)
         self._retention_timer = runtime.call_later(retention_check_interval, self._check_retention)
 
+    def reconfigure(self, min_free_bytes: int | None, retention_check_interval: float) -> None:
+        self._services.space.set_reserve(min_free_bytes)
+        if retention_check_interval != self._retention_check_interval:
+            self._retention_check_interval = interval = retention_check_interval
+            self._retention_timer.cancel()
+            self._retention_timer = self._runtime.call_later(interval, self._check_retention)
+
     def open(
         self,
         topic_id: bytes,

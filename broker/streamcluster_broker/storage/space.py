@@ -53,6 +53,14 @@ class SpaceGuard:
     def close(self) -> None:
         self._timer.cancel()
 
+    def set_reserve(self, min_free_bytes: int | None) -> None:
+        if min_free_bytes != self._min_free_bytes:
+            self._min_free_bytes = min_free_bytes
+            self._size_reserve()
+            for log in self._logs:
+                log.withdraw_room()
+            self._poll()
+
     def room(self) -> tuple[int, int]:
         """The bytes that writes may still take, and the disk's size; -1 where unknown."""
         is_known = self._total >= 0 and self._reserve
@@ -88,6 +96,10 @@ class SpaceGuard:
             logger.warning("%s", message)
         raise OSError(errno.ENOSPC, message)
 
+    def _size_reserve(self) -> None:
+        default = min(_MOST_DEFAULT_RESERVE, max(self._total, 0) // 20)
+        self._reserve = default if self._min_free_bytes is None else self._min_free_bytes
+
     def _on_timer(self) -> None:
         self._timer = self._runtime.call_later(_POLL_SECONDS, self._on_timer)
         is_near = self._free < 2 * self._reserve
@@ -110,7 +122,7 @@ class SpaceGuard:
         free, total = space
         self._total = total
         before, self._free = self._free, free - self._unpolled_bytes
-        self._reserve = self._min_free_bytes or min(_MOST_DEFAULT_RESERVE, total // 20)
+        self._size_reserve()
         if self._free < self._reserve <= before:
             for log in self._logs:
                 log.withdraw_room()

@@ -42,7 +42,9 @@ def http_get(port: int, path: str, headers: dict[str, str] | None = None) -> tup
 
 
 class BrokerProcess:
-    def __init__(self, settings_file: Path, log_file: Path) -> None:
+    def __init__(
+        self, settings_file: Path, log_file: Path, environment: dict[str, str] | None = None
+    ) -> None:
         self._log_file = log_file
         with log_file.open("ab") as log:
             self._log_start = log.tell()
@@ -52,6 +54,7 @@ class BrokerProcess:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
+                env=environment,
                 start_new_session=True,
                 preexec_fn=_stop_with_parent(),
             )

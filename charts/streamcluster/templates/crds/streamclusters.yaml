@@ -253,8 +253,8 @@ spec:
                     pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
                     x-kubernetes-preserve-unknown-fields: true
                   min.insync.replicas:
-                    description: 'In-sync replicas that a new topic needs to commit, up to its replica
-                      count. Default: 2.'
+                    description: 'In-sync replicas that a topic needs to commit, up to its replica count.
+                      Default: 2.'
                     maximum: 2147483647
                     minimum: 1
                     pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$

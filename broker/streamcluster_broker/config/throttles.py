@@ -1,0 +1,23 @@
+"""The broker settings that `kafka-reassign-partitions.sh --throttle` makes and removes."""
+
+from msgspec import structs
+
+from streamcluster_broker.config.setting import ConfigError, Setting, long, quoted
+
+THROTTLE_SETTINGS = {
+    name: structs.replace(long(doc), name=name)
+    for name, doc in {
+        "leader.replication.throttled.rate": "Bytes a second that a node sends for moves.",
+        "follower.replication.throttled.rate": "Bytes a second that a node receives for moves.",
+        "replica.alter.log.dirs.io.max.bytes.per.second": "No effect: a broker has one log folder.",
+    }.items()
+}
+
+
+def throttle_setting(name: str) -> Setting:
+    if name not in THROTTLE_SETTINGS:
+        raise ConfigError(
+            f"{quoted(name)} cannot be changed through the Kafka protocol: set it in the "
+            "StreamCluster's spec.config, or under config in each broker's settings file."
+        )
+    return THROTTLE_SETTINGS[name]
