@@ -571,6 +571,12 @@ spec:
               offlinePartitions:
                 type: integer
                 description: Partitions without a leader.
+              deletionPolicy:
+                enum:
+                - Retain
+                - Delete
+                type: string
+                description: The one that the claims and Secrets are marked with at present.
               brokers:
                 description: Each broker, by id.
                 items:

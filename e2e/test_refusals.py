@@ -40,19 +40,25 @@ def test_a_name_that_its_children_cannot_bear(shared: Namespace, name: str) -> N
 
 
 @pytest.mark.parametrize(
-    ("spec", "field"),
+    ("spec", "says"),
     [
-        ({"brokers": 4}, "brokers"),
-        ({"storage": IDLE | {"size": "20Gi"}}, "storage.size"),
-        ({"storage": IDLE | {"size": "5Gi"}}, "storage.size"),
-        ({"storage": {"className": "other"}}, "storage.className"),
-        ({"storage": {}}, "storage.className"),
+        ({"storage": IDLE | {"size": "5Gi"}}, r"storage\.size.*may grow, but not shrink"),
+        ({"storage": {"className": "other"}}, r"storage\.className.*cannot be changed"),
+        ({"storage": {}}, r"storage\.className.*cannot be changed"),
     ],
 )
-def test_an_edit_that_cannot_be_carried_out(shared: Namespace, spec: dict, field: str) -> None:
+def test_an_edit_that_cannot_be_carried_out(shared: Namespace, spec: dict, says: str) -> None:
     shared.apply(named(example("cluster", storage=IDLE), "edited"))
-    with pytest.raises(CommandError, match=rf"spec\.{field}.*cannot be changed"):
+    with pytest.raises(CommandError, match=says):
         shared.apply(named(example("cluster", **{"storage": IDLE} | spec), "edited"))
+
+
+def test_kubectl_scale_cannot_go_below_the_replication_factor(shared: Namespace) -> None:
+    shared.apply(named(example("cluster", storage=IDLE), "scaled"))
+    shared.kubectl("scale", "streamcluster/scaled", "--replicas=4")
+    with pytest.raises(CommandError, match="must not be more than brokers"):
+        shared.kubectl("scale", "streamcluster/scaled", "--replicas=2")
+    assert shared.get("streamcluster/scaled")["spec"]["brokers"] == 4
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Runs the reconcilers. Watches only make them prompt: the resync alone would be enough."""
+"""Runs the reconcilers. Watches only make them prompt: resyncs and timers alone would do."""
 
 import asyncio
 import logging
@@ -15,12 +15,14 @@ from streamcluster_operator.kinds import BENCHMARK, CLUSTER, Kind, Owner, is_ter
 from streamcluster_operator.kube import Kube, RefusedError, UnreachableError
 from streamcluster_operator.metrics import Metrics
 from streamcluster_operator.options import Options
+from streamcluster_operator.resources.model import Manifest
 from streamcluster_operator.work_queue import RetryError, WorkQueue
 
 log = logging.getLogger(__name__)
 
 _WORKERS = 8
 _RESYNC_SECONDS = 30.0
+_LOOKOUT_SECONDS = 1.0
 _PASS_TIMEOUT_SECONDS = 60.0
 _CONFLICT_SECONDS = 0.1
 
@@ -51,6 +53,7 @@ class Controller:
         async with asyncio.TaskGroup() as tasks:
             for _ in range(_WORKERS):
                 tasks.create_task(self.queue.work())
+            tasks.create_task(self._look_out())
             while True:
                 await asyncio.sleep(_RESYNC_SECONDS)
                 try:
@@ -62,9 +65,27 @@ class Controller:
         for kind in (CLUSTER, BENCHMARK):
             for namespace in self._options.namespaces or (None,):
                 for resource in await self._kube.find(kind, namespace):
-                    if kind == CLUSTER or not is_over(resource):
-                        owner = Owner.of(resource)
-                        self.queue.add(Key(kind, owner.namespace, owner.name))
+                    owner = Owner.of(resource)
+                    key = Key(kind, owner.namespace, owner.name)
+                    if self._needs_pass(key, resource):
+                        self.queue.add(key)
+
+    def _needs_pass(self, key: Key, resource: Manifest) -> bool:
+        """A cluster that has not been edited has a timer of its own."""
+        if key.kind == BENCHMARK:
+            return not is_over(resource)
+        known = self._reconcilers.get(key)
+        version = known.version if isinstance(known, ClusterReconciler) else None
+        return bool(version != resource["metadata"]["resourceVersion"])
+
+    async def _look_out(self) -> None:
+        async def ask(key: Key, reconciler: object) -> None:
+            if isinstance(reconciler, ClusterReconciler) and await reconciler.lookout.has_news():
+                self.queue.add(key)
+
+        while True:
+            await asyncio.sleep(_LOOKOUT_SECONDS)
+            await asyncio.gather(*(ask(*each) for each in self._reconcilers.items()))
 
     async def _reconcile(self, key: Key) -> float | None:
         try:

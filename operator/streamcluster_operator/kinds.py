@@ -25,10 +25,12 @@ CLUSTER = Kind(API_VERSION, cluster.KIND, "streamclusters")
 BENCHMARK = Kind(API_VERSION, benchmark.KIND, "streambenchmarks")
 
 BUDGET = Kind("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets")
+CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
 CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps")
 EVENT = Kind("v1", "Event", "events")
 JOB = Kind("batch/v1", "Job", "jobs")
 LEASE = Kind("coordination.k8s.io/v1", "Lease", "leases")
+NODE = Kind("v1", "Node", "nodes")
 POD = Kind("v1", "Pod", "pods")
 ROLE = Kind("rbac.authorization.k8s.io/v1", "Role", "roles")
 ROLE_BINDING = Kind("rbac.authorization.k8s.io/v1", "RoleBinding", "rolebindings")
@@ -37,10 +39,12 @@ SERVICE = Kind("v1", "Service", "services")
 SERVICE_ACCOUNT = Kind("v1", "ServiceAccount", "serviceaccounts")
 STATEFUL_SET = Kind("apps/v1", "StatefulSet", "statefulsets")
 STORAGE_CLASS = Kind("storage.k8s.io/v1", "StorageClass", "storageclasses")
+VOLUME = Kind("v1", "PersistentVolume", "persistentvolumes")
 
 # Secrets are children too, but the operator may not list or watch them: the resync finds those.
 WATCHED_CHILDREN = (
     BUDGET,
+    CLAIM,
     CONFIG_MAP,
     JOB,
     POD,
@@ -50,7 +54,9 @@ WATCHED_CHILDREN = (
     SERVICE_ACCOUNT,
     STATEFUL_SET,
 )
-_BY_NAME = {kind.name: kind for kind in (*WATCHED_CHILDREN, CLUSTER, BENCHMARK, SECRET, LEASE)}
+_BY_NAME = {
+    kind.name: kind for kind in (*WATCHED_CHILDREN, CLUSTER, BENCHMARK, EVENT, SECRET, LEASE)
+}
 
 # On every child, with its owner's name as the value.
 OWNER_LABELS = {CLUSTER: f"{GROUP}/cluster", BENCHMARK: f"{GROUP}/benchmark"}
@@ -84,18 +90,19 @@ class Owner(NamedTuple):
             **self.selector(),
         }
 
+    def reference(self) -> Manifest:
+        kind = self.kind
+        return {
+            "apiVersion": kind.api_version,
+            "kind": kind.name,
+            "name": self.name,
+            "uid": self.uid,
+        }
+
     def child(self, kind: Kind, name: str, *, outlives: bool = False, **body: object) -> Manifest:
         metadata: Manifest = {"name": name, "namespace": self.namespace, "labels": self.labels()}
         if not outlives:
-            metadata["ownerReferences"] = [
-                {
-                    "apiVersion": self.kind.api_version,
-                    "kind": self.kind.name,
-                    "name": self.name,
-                    "uid": self.uid,
-                    "controller": True,
-                }
-            ]
+            metadata["ownerReferences"] = [self.reference() | {"controller": True}]
         return {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata, **body}
 
     def may_adopt(self, live: Manifest) -> bool:
@@ -107,6 +114,11 @@ class Owner(NamedTuple):
 
 def owned_by(manifest: Manifest, uid: str) -> bool:
     return any(owner["uid"] == uid for owner in manifest["metadata"].get("ownerReferences", ()))
+
+
+def annotation(manifest: Manifest, name: str) -> str:
+    """Empty if the object has no such annotation."""
+    return str(manifest["metadata"].get("annotations", {}).get(name, ""))
 
 
 def is_terminating(manifest: Manifest) -> bool:

@@ -67,7 +67,12 @@ class Kube:
         self, kind: Kind, namespace: str | None, labels: dict[str, str] | None = None
     ) -> list[Manifest]:
         selector = ",".join(f"{name}={value}" for name, value in (labels or {}).items())
-        found = await self._call("GET", kind.path(namespace), query={"labelSelector": selector})
+        return await self.search(kind, namespace, {"labelSelector": selector})
+
+    async def search(
+        self, kind: Kind, namespace: str | None, query: dict[str, str]
+    ) -> list[Manifest]:
+        found = await self._call("GET", kind.path(namespace), query=query)
         return [item | {"kind": kind.name} for item in found["items"]]
 
     async def last_warning(self, about: Manifest) -> str:
@@ -77,7 +82,6 @@ class Kube:
         return await self._last_warning(metadata["namespace"], about_it)
 
     async def last_claim_warning(self, namespace: str, name: str) -> str:
-        """By name, since the operator may not read claims."""
         about_it = f"involvedObject.kind=PersistentVolumeClaim,involvedObject.name={name}"
         return await self._last_warning(namespace, about_it)
 
@@ -101,11 +105,14 @@ class Kube:
             "PATCH", _path(manifest), manifest, query, "application/apply-patch+yaml"
         )
 
-    async def merge(self, manifest: Manifest, patch: Manifest) -> None:
+    async def merge(self, manifest: Manifest, patch: Manifest) -> Manifest:
         """Changes a few fields of this very object, whatever has become of the others."""
-        body = patch | {"metadata": {"uid": manifest["metadata"]["uid"]}}
+        metadata = patch.get("metadata", {}) | {"uid": manifest["metadata"]["uid"]}
+        body = patch | {"metadata": metadata}
         query = {"fieldManager": MANAGER}
-        await self._call("PATCH", _path(manifest), body, query, "application/merge-patch+json")
+        return await self._call(
+            "PATCH", _path(manifest), body, query, "application/merge-patch+json"
+        )
 
     async def set_status(self, resource: Manifest, status: Manifest) -> None:
         if resource.get("status") != status:
@@ -113,8 +120,8 @@ class Kube:
                 "PUT", f"{_path(resource)}/status", resource | {"status": status}
             )
 
-    async def delete(self, manifest: Manifest) -> None:
-        options = {"propagationPolicy": "Background", **_same_object(manifest)}
+    async def delete(self, manifest: Manifest, **how: object) -> None:
+        options = {"propagationPolicy": "Background", **how, **_same_object(manifest)}
         await self._unless_gone("DELETE", _path(manifest), options)
 
     async def evict(self, pod: Manifest) -> None:

@@ -14,12 +14,13 @@ from streamcluster_operator.cluster import access
 from streamcluster_operator.cluster.names import Names
 from streamcluster_operator.cluster.services import services
 from streamcluster_operator.cluster.settings import config_map
-from streamcluster_operator.cluster.statefulset import stateful_set
+from streamcluster_operator.cluster.statefulset import shape_of, stateful_set
 from streamcluster_operator.kinds import BENCHMARK, CLUSTER, Owner
 from streamcluster_operator.options import Defaults
 from streamcluster_operator.resources.benchmark import StreamBenchmarkSpec
 from streamcluster_operator.resources.cluster import ClusterSpec
 from streamcluster_operator.resources.crds import MAX_CLUSTER_NAME
+from tests.operator.samples import broker, observed
 
 OWNER = Owner(CLUSTER, "shop", "demo", "uid")
 QUICK = Owner(BENCHMARK, "shop", "quick", "uid")
@@ -27,9 +28,14 @@ NAMED = Names("shop", "demo")
 DEFAULTS = Defaults("image:1", image_pull_secrets=("from-chart",))
 
 
+def built(live=None, restart="", founded=True, defaults=DEFAULTS, **given: object) -> dict:
+    spec = ClusterSpec.model_validate(given)
+    seen = observed(*map(broker, range(spec.brokers)), founded=founded)
+    return stateful_set(OWNER, NAMED, spec, defaults, shape_of(spec, seen, live, "local", restart))
+
+
 def broker_pod(**spec: object) -> dict:
-    made = stateful_set(OWNER, NAMED, ClusterSpec.model_validate(spec), DEFAULTS, "local")
-    return made["spec"]["template"]
+    return built(**spec)["spec"]["template"]
 
 
 def workload(**spec: object) -> Workload:
@@ -47,7 +53,7 @@ def benchmark_pod(**spec: object) -> dict:
 def test_the_broker_reads_the_settings_that_the_operator_writes(tmp_path: Path) -> None:
     spec = ClusterSpec(cpus=2, config={"log.retention.bytes": 4.5097156608e10})
     file = tmp_path / "settings.json"
-    file.write_text(config_map(OWNER, NAMED, spec)["data"]["demo-1.json"])
+    file.write_text(config_map(OWNER, NAMED, spec, 3)["data"]["demo-1.json"])
     settings = load_settings(file)
     assert (settings.broker_id, settings.shards) == (1, 2)
     assert settings.advertised_host == "demo-1.shop.svc"
@@ -81,9 +87,42 @@ def test_brokers_are_guaranteed_and_apart_unless_isolation_is_none() -> None:
 
 
 def test_only_a_real_change_alters_the_template() -> None:
-    template = broker_pod(config={"num.partitions": 6})
-    assert broker_pod(config={"num.partitions": "6"}, isolation="Required") == template
-    assert broker_pod(config={"num.partitions": 7}) != template
+    template = broker_pod(config={"broker.session.timeout.ms": 6000})
+    same = {"broker.session.timeout.ms": "6000", "log.retention.ms": 1}
+    assert broker_pod(config=same, isolation="Required", deletionPolicy="Delete") == template
+    assert broker_pod(config={"broker.session.timeout.ms": 7000}) != template
+
+
+def test_scaling_restarts_only_brokers_that_still_wait_to_found_the_cluster() -> None:
+    live = built()
+    assert broker_pod(live=live, brokers=5) == live["spec"]["template"]
+    assert broker_pod(live=live, brokers=5, founded=False) != live["spec"]["template"]
+
+
+def test_a_new_operator_image_leaves_a_pinned_cluster_alone() -> None:
+    newer = DEFAULTS._replace(image="image:2")
+    assert broker_pod(image="mine", defaults=newer) == broker_pod(image="mine")
+    assert broker_pod(defaults=newer) != broker_pod()
+
+
+def test_only_a_new_value_of_the_restart_annotation_restarts() -> None:
+    live = built(restart="monday")
+    template = live["spec"]["template"]
+    assert broker_pod(live=live, restart="monday") == broker_pod(live=live) == template
+    assert broker_pod(live=live, restart="tuesday") != template
+
+
+def test_no_pod_is_born_asking_for_a_restart() -> None:
+    template = broker_pod(annotations={"streamcluster.io/restart": "now"})
+    assert "streamcluster.io/restart" not in template["metadata"]["annotations"]
+
+
+def test_new_brokers_wait_for_the_claim_template_of_the_new_size() -> None:
+    live, larger = built(), {"brokers": 4, "storage": {"size": "20Gi"}}
+    assert built(live=live, **larger) == live
+    renewed = built(**larger)["spec"]
+    assert renewed["replicas"] == 4
+    assert renewed["volumeClaimTemplates"][0]["spec"]["resources"]["requests"]["storage"] == "20Gi"
 
 
 @pytest.mark.parametrize("build", [broker_pod, benchmark_pod])

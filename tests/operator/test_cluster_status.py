@@ -8,18 +8,22 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
 from streamcluster_broker.status import CpuReport, DiskReport, admin_token
+from streamcluster_operator.admin import AdminClient, AdminError
 from streamcluster_operator.cluster.broker import Broker
-from streamcluster_operator.cluster.observe import ask
-from streamcluster_operator.cluster.status import findings
+from streamcluster_operator.cluster.lookout import Lookout
+from streamcluster_operator.cluster.observe import ask, newest_view
+from streamcluster_operator.cluster.status import findings, news
 from streamcluster_operator.resources.conditions import Finding, conditions_from
-from tests.operator.samples import UNPULLABLE, broker, report, unschedulable_pod
+from tests.operator.samples import UNPULLABLE, broker, claim, observed, report, unschedulable_pod
 
 FINE = Finding(True, "Fine", "")
+GIVEN = {"isolation": "Preferred", "storage": {"size": "10Gi"}}
 CRASH_LOOP = {"waiting": {"reason": "CrashLoopBackOff"}}
 
 
 def found(second: Broker, *, required: bool = False) -> dict[str, Finding]:
-    return findings((broker(0), second, broker(2)), FINE, FINE, require_isolation=required)
+    given = GIVEN | {"isolation": "Required"} if required else GIVEN
+    return findings(given, observed(broker(0), second, broker(2)), FINE, FINE)
 
 
 def crashed(**terminated: object) -> Broker:
@@ -27,7 +31,28 @@ def crashed(**terminated: object) -> Broker:
 
 
 def test_all_conditions_hold_for_a_healthy_cluster() -> None:
-    assert [each.holds for each in found(broker(1), required=True).values()] == [True] * 5
+    conditions = found(broker(1), required=True)
+    assert [name for name, each in conditions.items() if not each.holds] == ["Paused"]
+
+
+def test_a_lost_node_is_named_and_announced_once() -> None:
+    conditions = found(replace(broker(1, ready=False), claim=claim(1, lost="it is gone")))
+    lost = (False, "NodeLost", "demo-1 has lost its node: it is gone")
+    assert conditions["VolumesAvailable"] == conditions["Ready"] == lost
+    now = datetime.now(UTC)
+    before = conditions_from(found(broker(1)), [], 1, now)
+    assert list(news(conditions, before, acted=False)) == [(lost, True)]
+    assert list(news(conditions, conditions_from(conditions, before, 1, now), acted=False)) == []
+
+
+@pytest.mark.parametrize(
+    ("may_expand", "reason"), [(True, "Resizing"), (False, "ExpansionNotSupported")]
+)
+def test_a_volume_that_is_too_small_is_named(may_expand: bool, reason: str) -> None:
+    seen = observed(replace(broker(0), claim=claim(0, capacity="5Gi")), may_expand=may_expand)
+    sized = findings(GIVEN, seen, FINE, FINE)["VolumesSized"]
+    assert (sized.holds, sized.reason) == (False, reason)
+    assert sized.message.endswith("data-demo-0 has 5Gi")
 
 
 @pytest.mark.parametrize(
@@ -67,7 +92,7 @@ def test_the_broker_that_cannot_run_is_named_before_those_that_wait_for_it(
     second: Broker, reason: str, ending: str
 ) -> None:
     brokers = (broker(0, ready=False), second)
-    ready = findings(brokers, FINE, FINE, require_isolation=False)["Ready"]
+    ready = findings(GIVEN, observed(*brokers), FINE, FINE)["Ready"]
     assert (ready.holds, ready.reason) == (False, reason)
     assert ready.message.startswith("demo-1 ")
     assert ready.message.endswith(f"{ending}; demo-0 is not ready yet")
@@ -88,10 +113,11 @@ def test_a_condition_keeps_its_time_until_its_status_changes() -> None:
     [
         (b"right", msgspec.json.encode(report()), ""),
         (b"wrong", msgspec.json.encode(report()), "holds another key"),
-        (b"right", b"<html>", "gave an unreadable status"),
-        (b"right", b" " * (2 << 20) + msgspec.json.encode(report()), "gave an unreadable status"),
+        (b"right", msgspec.json.encode(report(1)), "has given up its address to broker 1"),
+        (b"right", b"<html>", "gave an unreadable answer"),
+        (b"right", b" " * (2 << 20) + msgspec.json.encode(report()), "gave an unreadable answer"),
     ],
-    ids=["sound", "another key", "not JSON", "too long"],
+    ids=["sound", "another key", "another broker", "not JSON", "too long"],
 )
 async def test_asking_a_broker(key: bytes, body: bytes, silence: str) -> None:
     async def status(request: web.BaseRequest) -> web.Response:
@@ -99,6 +125,39 @@ async def test_asking_a_broker(key: bytes, body: bytes, silence: str) -> None:
         return web.Response(body=body) if allowed else web.Response(status=401)
 
     async with RawTestServer(status) as server, aiohttp.ClientSession() as http:
-        asked = await ask(http, server.make_url("/status"), key, Broker(0, "demo-0"))
+        asked = await ask(AdminClient(http, server.make_url("/"), key), Broker(0, "demo-0"))
     assert asked.report == (None if silence else report())
     assert asked.silence.startswith(silence)
+
+
+class Admin:
+    """Answers with this revision, or refuses if it has none."""
+
+    def __init__(self, revision: int | None) -> None:
+        self.revision = revision
+
+    async def status(self):
+        return report(revision=(await self.view()).revision)
+
+    async def view(self):
+        if self.revision is None:
+            raise AdminError("has no lease")
+        return observed(view={"revision": self.revision}).view
+
+
+@pytest.mark.parametrize(
+    ("newest", "revision", "cause"), [(Admin(9), 9, ""), (Admin(None), None, "demo-1 has no lease")]
+)
+async def test_a_view_older_than_a_serving_broker_is_not_used(newest, revision, cause) -> None:
+    asked = [broker(0, {"revision": 7}), broker(1, {"revision": 9})]
+    view, _, why = await newest_view(asked, {0: Admin(7), 1: newest})
+    assert (view and view.revision, why) == (revision, cause)
+
+
+@pytest.mark.parametrize("later", [2, None])
+async def test_the_lookout_speaks_once_of_a_new_revision_or_a_silence(later: int | None) -> None:
+    lookout, admin = Lookout(), Admin(1)
+    lookout.post([broker(0), broker(1, ready=False)], {0: admin})
+    assert not await lookout.has_news()
+    admin.revision = later
+    assert [await lookout.has_news(), await lookout.has_news()] == [True, False]

@@ -21,18 +21,20 @@ rules:
     resources: [streamclusters/status, streambenchmarks/status]
     verbs: [update]
   - apiGroups: [""]
-    resources: [configmaps, serviceaccounts, services]
+    resources: [configmaps, serviceaccounts]
     verbs: &maintain [get, list, watch, create, patch]
-  - {apiGroups: [apps], resources: [statefulsets], verbs: *maintain}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: *maintain}
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [roles, rolebindings]
     verbs: &maintain-and-remove [get, list, watch, create, patch, delete]
+  - {apiGroups: [""], resources: [services], verbs: *maintain-and-remove}
+  - {apiGroups: [apps], resources: [statefulsets], verbs: *maintain-and-remove}
   - {apiGroups: [batch], resources: [jobs], verbs: *maintain-and-remove}
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list, watch, patch, delete]}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch, delete]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
-  - {apiGroups: [""], resources: [events], verbs: [list]}
-  # The operator never patches a Secret, but it can grant the brokers only what it holds itself.
+  - {apiGroups: [""], resources: [events], verbs: [list, create]}
+  # It patches only owner references, and can grant the brokers only what it holds itself.
   - {apiGroups: [""], resources: [secrets], verbs: [get, create, patch]}
 {{- range .Values.watchNamespaces | default (list "") }}
 ---
@@ -51,17 +53,20 @@ subjects: {{ $subjects }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: {{ $name }}-classes
+  name: {{ $name }}-cluster-wide
   labels: {{ $labels }}
 rules:
   - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [list]}
+  # For zones, and for the proof that a volume's node is gone.
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list]}
+  - {apiGroups: [""], resources: [persistentvolumes], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: {{ $name }}-classes
+  name: {{ $name }}-cluster-wide
   labels: {{ $labels }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}-classes}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}-cluster-wide}
 subjects: {{ $subjects }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -1,1 +1,4 @@
-"""A StreamCluster: observe, decide, apply, report. Only `observe` and `reconcile` do I/O."""
+"""A StreamCluster: observe, decide, apply, report.
+
+Only `observe`, `maintain`, `act` and `reconcile` do I/O.
+"""

@@ -1,115 +1,59 @@
-"""The next step for a cluster, as a pure function of what was observed.
+"""The next step for a cluster, as a pure function of its spec and of what was observed.
 
-Each planner returns a step if it has work or must wait, and the first that does wins. One step is
-taken for each observation, and observations are never cached, so a pod that was told to stop is
-seen as stopping before anything else is decided.
+The first planner that can act wins, so one that waits, however long, holds up no other. If none
+can, the first that waits gives the reason. One step is taken for each observation, and observations
+are never cached, so a pod that was told to stop is seen as stopping before the next decision.
 """
 
 from collections.abc import Callable
-from enum import Enum, auto
-from typing import NamedTuple
 
-from streamcluster_operator.cluster.broker import Broker
+from streamcluster_operator.cluster.observed import Action, Observed, Step, wait
+from streamcluster_operator.cluster.plans import growth, intent, replacement, roll, scaling
+from streamcluster_operator.cluster.safety import why_none_may_stop
+from streamcluster_operator.resources.cluster import ClusterSpec
 
-
-class Observed(NamedTuple):
-    brokers: tuple[Broker, ...]
-    # Of the wanted pod template; None until the StatefulSet's controller has seen that.
-    # The StatefulSet's currentRevision is no use here: under OnDelete it may never advance.
-    revision: str | None
-
-
-class Action(Enum):
-    NONE = auto()
-    WAIT = auto()
-    # For a pod with no broker running in it.
-    DELETE = auto()
-    # Through the disruption budget, so that a restart and a drain never overlap.
-    EVICT = auto()
-
-
-class Step(NamedTuple):
-    action: Action
-    reason: str
-    message: str
-    broker: Broker | None = None
-
-
-def decide(observed: Observed) -> Step:
-    for planner in _PLANNERS:
-        if step := planner(observed):
-            return step
-    return Step(Action.NONE, "UpToDate", "every broker's pod matches the spec")
-
-
-def why_none_may_stop(brokers: tuple[Broker, ...]) -> str | None:
-    """None when every replica is in sync, so that one broker can stop without harm."""
-    reports = []
-    for broker in brokers:
-        if not broker.ready:
-            return broker.trouble().message
-        if broker.report is None:
-            return f"{broker.name} {broker.silence}"
-        reports.append((broker.name, broker.report))
-    for name, report in reports:
-        if count := report.partitions.catching_up:
-            return f"{name} is catching up on {count} partition(s)"
-    for name, report in reports:
-        if unseen := [each.name for each in brokers if each.id not in report.live_brokers]:
-            return f"{name} does not count {', '.join(unseen)} as live"
-        if count := report.partitions.under_replicated:
-            return f"{count} partition(s) are under-replicated"
-    return None
-
-
-def _await_template(observed: Observed) -> Step | None:
-    if observed.revision is None:
-        return Step(Action.WAIT, "Applying", "the StatefulSet has not yet taken up the spec")
-    return None
-
-
-def _stale(observed: Observed) -> list[Broker]:
-    return [each for each in observed.brokers if each.is_stale(observed.revision or "")]
-
-
-def _restart(action: Action, broker: Broker) -> Step:
-    return Step(action, "Restarting", f"restarting {broker.name}", broker)
-
-
-def _replace_idle_stale_pod(observed: Observed) -> Step | None:
-    """Replacing these costs nothing, and may be the very fix that they wait for."""
-    for broker in _stale(observed):
-        if not broker.running and not broker.may_be_serving:
-            return _restart(Action.DELETE, broker)
-    if not any(broker.terminating for broker in observed.brokers):
-        for broker in _stale(observed):
-            if not broker.may_be_serving:
-                return _restart(Action.EVICT, broker)
-    return None
-
-
-def _roll(observed: Observed) -> Step | None:
-    stale = _stale(observed)
-    if not stale:
-        return None
-    if obstacle := why_none_may_stop(observed.brokers):
-        left = ", ".join(broker.name for broker in stale)
-        return Step(Action.WAIT, "WaitingToRestart", f"waiting to restart {left}: {obstacle}")
-    # The controller goes last, so that it moves only once.
-    controllers = {each.report.controller for each in observed.brokers if each.report}
-    return _restart(Action.EVICT, min(stale, key=lambda each: (each.id in controllers, -each.id)))
-
-
-def _await_pods(observed: Observed) -> Step | None:
-    for broker in observed.brokers:
-        if broker.pod is None or broker.terminating:
-            return Step(Action.WAIT, "WaitingForPod", broker.trouble().message)
-    return None
-
-
-_PLANNERS: tuple[Callable[[Observed], Step | None], ...] = (
-    _await_template,
-    _replace_idle_stale_pod,
-    _roll,
-    _await_pods,
+_PLANNERS: tuple[Callable[[ClusterSpec, Observed], Step | None], ...] = (
+    growth.renew_template,
+    intent.set_layout,
+    intent.set_settings,
+    replacement.renew_claimless_pod,
+    replacement.replace,
+    roll.restart_idle,
+    scaling.clear_away,
+    scaling.scale_in,
+    roll.roll,
+    growth.grow,
+    intent.raise_format,
+    roll.await_brokers,
+    scaling.await_balance,
 )
+
+
+def decide(spec: ClusterSpec, observed: Observed) -> Step:
+    if observed.revision is None:
+        return wait("Applying", "the StatefulSet has not yet taken up the spec")
+    waits = []
+    for planner in _PLANNERS:
+        step = planner(spec, observed)
+        if step and step.message in observed.refusals:
+            step = _refused(step, observed.refusals[step.message])
+        if step and step.acts:
+            return step
+        if step:
+            waits.append(step)
+    return waits[0] if waits else Step(Action.NONE, "UpToDate", "the cluster matches its spec")
+
+
+def _refused(step: Step, cause: str) -> Step:
+    if step.action is Action.EVICT_POD and step.broker:
+        return wait("WaitingToRestart", f"waiting to restart {step.broker.name}: {cause}")
+    return wait("StepRefused", f"{step.message} failed: {cause}")
+
+
+def may_disrupt(observed: Observed, step: Step | None) -> int:
+    """How many brokers the disruption budget lets go, from before the step is taken."""
+    if why_none_may_stop(observed):
+        return 0
+    # The budget counts from the StatefulSet's replicas, so a pod beyond them would add one to it.
+    beyond = any(broker.pod for broker in observed.departed)
+    return 0 if beyond or (step and step.action is Action.SHRINK) else 1

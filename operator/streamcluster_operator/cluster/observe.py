@@ -1,72 +1,201 @@
-"""Looks at a cluster's pods and asks each running broker how it is."""
+"""Looks at a cluster's objects, and asks its brokers how they are."""
 
 import asyncio
-from dataclasses import replace
-from http import HTTPStatus
+import base64
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 
 import aiohttp
-import msgspec
 from yarl import URL
 
-from streamcluster_broker.status import BrokerStatus, admin_token
+from streamcluster_broker.settings import MAX_BROKERS
+from streamcluster_broker.status import ClusterView
+from streamcluster_operator.admin import AdminClient, AdminError
+from streamcluster_operator.cluster import names
 from streamcluster_operator.cluster.broker import Broker
-from streamcluster_operator.cluster.names import ADMIN_PORT, Names
-from streamcluster_operator.kinds import POD, Owner, owned_by
+from streamcluster_operator.cluster.claim import Claim, node_queries, proof_of_loss
+from streamcluster_operator.cluster.names import Names
+from streamcluster_operator.cluster.observed import Observed
+from streamcluster_operator.cluster.plans.scaling import brokers_to_run
+from streamcluster_operator.kinds import (
+    CLAIM,
+    NODE,
+    POD,
+    SECRET,
+    SERVICE,
+    STATEFUL_SET,
+    VOLUME,
+    Kind,
+    Owner,
+    owned_by,
+)
 from streamcluster_operator.kube import Kube
 from streamcluster_operator.pods import is_being_created
 from streamcluster_operator.resources.model import Manifest
 
-_TIMEOUT = aiohttp.ClientTimeout(total=3)
-_MAX_REPORT_BYTES = 1 << 20
+
+@dataclass(frozen=True)
+class Sighting:
+    """All that one look found."""
+
+    observed: Observed
+    stateful_set: Manifest | None
+    # Those of the register and the key that exist.
+    secrets: tuple[Manifest, ...]
+    # Of the brokers that answered, by id.
+    admins: dict[int, AdminClient]
+    # That of the broker which gave the view.
+    admin: AdminClient | None
+
+    def data(self) -> list[Manifest]:
+        """The objects that `deletionPolicy` is about."""
+        brokers = (*self.observed.brokers, *self.observed.departed)
+        return [*self.secrets, *(each.claim.manifest for each in brokers if each.claim)]
 
 
-async def observe_brokers(
-    kube: Kube,
-    http: aiohttp.ClientSession,
-    owner: Owner,
-    stateful_set: Manifest | None,
-    count: int,
-    key: bytes,
-) -> tuple[Broker, ...]:
-    named = Names(owner.namespace, owner.name)
-    pods = {
-        pod["metadata"]["name"]: pod
-        for pod in await kube.find(POD, owner.namespace, owner.selector())
-        if stateful_set and owned_by(pod, stateful_set["metadata"]["uid"])
-    }
+class Observer:
+    def __init__(self, kube: Kube, http: aiohttp.ClientSession, owner: Owner) -> None:
+        self._kube = kube
+        self._http = http
+        self._owner = owner
+        self._named = Names(owner.namespace, owner.name)
 
-    async def observe(broker: Broker) -> Broker:
-        if broker.pod is None:
-            warning = await kube.last_warning(stateful_set) if stateful_set else ""
-            return replace(broker, warning=warning)
-        if is_being_created(broker.pod):
-            return replace(broker, warning=await kube.last_warning(broker.pod))
-        if broker.running and (host := broker.pod["status"].get("podIP")):
-            url = URL.build(scheme="http", host=host, port=ADMIN_PORT, path="/status")
-            return await ask(http, url, key, broker)
+    async def stateful_set(self) -> Manifest | None:
+        live = await self._get(STATEFUL_SET, self._owner.name)
+        return live if live and self._owner.may_adopt(live) else None
+
+    async def class_of_claims(self) -> str | None:
+        """A StatefulSet that is made anew keeps to it, whatever the default class is by now."""
+        claims = (await self._by_id(CLAIM)).values()
+        return next((each["spec"].get("storageClassName") for each in claims), None)
+
+    async def look(self, live: Manifest | None, wanted: int, *, founded: bool) -> Sighting:
+        """`wanted` is the least number of brokers to run."""
+        register = await self._get(SECRET, self._named.register)
+        key = await self._get(SECRET, self._named.key)
+        secret = base64.b64decode((key or {}).get("data", {}).get(names.KEY_FIELD, ""))
+        known = await self._objects(live)
+        admins = {
+            each.id: AdminClient(self._http, url, secret)
+            for each in known.values()
+            if (url := _admin_url(each))
+        }
+        asked = await asyncio.gather(*(ask(admin, known[n]) for n, admin in admins.items()))
+        known |= {each.id: each for each in asked}
+        admins = {each.id: admins[each.id] for each in asked if each.report}
+        view, admin, no_view = await newest_view(asked, admins)
+        for seen in view.brokers if view else ():
+            if 0 <= seen.id < MAX_BROKERS:
+                known[seen.id] = replace(known.get(seen.id) or self._broker(seen.id), view=seen)
+
+        count = brokers_to_run(wanted, live["spec"]["replicas"] if live else None, known.values())
+        everyone = [known.get(n) or self._broker(n) for n in sorted({*range(count), *known})]
+        everyone = await asyncio.gather(*(self._complete(each, live) for each in everyone))
+        observed = Observed(
+            now=datetime.now(UTC),
+            brokers=tuple(everyone[:count]),
+            departed=tuple(everyone[count:]),
+            view=view,
+            no_view=no_view,
+            founded=founded or any(each.report and each.report.cluster_id for each in asked),
+        )
+        return Sighting(observed, live, tuple(filter(None, (register, key))), admins, admin)
+
+    def _broker(self, broker_id: int) -> Broker:
+        return Broker(broker_id, self._named.broker(broker_id))
+
+    async def _get(self, kind: Kind, name: str) -> Manifest | None:
+        return await self._kube.get(kind, self._owner.namespace, name)
+
+    async def _by_id(self, kind: Kind, *, labelled: bool = True) -> dict[int, Manifest]:
+        selector = self._owner.selector() if labelled else None
+        prefix = f"{names.VOLUME}-" if kind == CLAIM else ""
+        found = await self._kube.find(kind, self._owner.namespace, selector)
+        ids = (self._named.id_in(each["metadata"]["name"], prefix) for each in found)
+        return {n: each for n, each in zip(ids, found, strict=True) if n is not None}
+
+    async def _objects(self, live: Manifest | None) -> dict[int, Broker]:
+        # Pods first: a claim is made before its pod, so one that is missing then is truly gone.
+        pods = {
+            n: pod
+            for n, pod in (await self._by_id(POD)).items()
+            if not pod["metadata"].get("ownerReferences")
+            or (live and owned_by(pod, live["metadata"]["uid"]))
+        }
+        # Claims that were made by hand, to restore a cluster, have no labels at first.
+        claims = await self._by_id(CLAIM, labelled=live is not None)
+        for n in pods.keys() - claims.keys():
+            if claim := await self._get(CLAIM, self._named.claim(n)):
+                claims[n] = claim
+        services = await self._by_id(SERVICE)
+        return {
+            n: replace(
+                self._broker(n),
+                pod=pods.get(n),
+                claim=Claim(claims[n]) if n in claims else None,
+                service=services.get(n),
+            )
+            for n in {*pods, *claims, *services}
+        }
+
+    async def _complete(self, broker: Broker, live: Manifest | None) -> Broker:
+        if broker.node and (node := await self._kube.get(NODE, None, broker.node)):
+            zone = node["metadata"].get("labels", {}).get(names.ZONE_LABEL)
+            broker = replace(broker, placed=True, zone=zone)
+        claim = broker.claim
+        if claim and claim.volume and not claim.emptied and not (broker.ready and broker.report):
+            broker = replace(broker, claim=await self._with_volume(claim))
+        if broker.pod is None and live and broker.id < live["spec"]["replicas"]:
+            return replace(broker, warning=await self._kube.last_warning(live))
+        if broker.pod and is_being_created(broker.pod):
+            return replace(broker, warning=await self._kube.last_warning(broker.pod))
         return broker
 
-    brokers = (Broker(n, named.broker(n), pods.get(named.broker(n))) for n in range(count))
-    return tuple(await asyncio.gather(*map(observe, brokers)))
+    async def _with_volume(self, claim: Claim) -> Claim:
+        volume = await self._kube.get(VOLUME, None, claim.volume)
+        if volume is None:
+            return claim
+        found = [await self._kube.search(NODE, None, query) for query in node_queries(volume)]
+        return replace(
+            claim,
+            lost=proof_of_loss(volume, [node for nodes in found for node in nodes]),
+            recycled=volume["spec"].get("persistentVolumeReclaimPolicy") == "Delete",
+        )
 
 
-async def ask(http: aiohttp.ClientSession, url: URL, key: bytes, broker: Broker) -> Broker:
+def _admin_url(broker: Broker) -> URL | None:
+    if broker.pod and broker.running and (host := broker.pod["status"].get("podIP")):
+        return URL.build(scheme="http", host=host, port=names.ADMIN_PORT)
+    return None
+
+
+async def ask(admin: AdminClient, broker: Broker) -> Broker:
     """The broker with its report, or with the reason why it gave none."""
-    headers = {"Authorization": f"Bearer {admin_token(key)}"}
     try:
-        # Whoever owns the namespace chooses the image, so the answer is not trusted.
-        async with http.get(url, headers=headers, timeout=_TIMEOUT, allow_redirects=False) as reply:
-            if reply.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
-                silence = "holds another key than its Secret; restore that, or delete all the pods"
-                return replace(broker, silence=silence)
-            if reply.status != HTTPStatus.OK:
-                return replace(broker, silence=f"answers /status with HTTP {reply.status}")
-            body = b""
-            while chunk := await reply.content.read(_MAX_REPORT_BYTES - len(body)):
-                body += chunk
-        report = msgspec.json.decode(body, type=BrokerStatus)
-    except (aiohttp.ClientError, TimeoutError):
-        return replace(broker, silence=f"does not answer the operator on port {url.port}")
-    except msgspec.DecodeError as error:
-        return replace(broker, silence=f"gave an unreadable status: {error}")
+        report = await admin.status()
+    except AdminError as error:
+        return replace(broker, silence=str(error))
+    if report.broker_id != broker.id:  # a dead pod's address may have gone to another
+        return replace(broker, silence=f"has given up its address to broker {report.broker_id}")
     return replace(broker, report=report)
+
+
+async def newest_view(
+    asked: list[Broker], admins: dict[int, AdminClient]
+) -> tuple[ClusterView | None, AdminClient | None, str]:
+    """The view and who gave it, or else why there is none."""
+    reports = [(each.report, each) for each in asked if each.report]
+    reports.sort(key=lambda pair: (-pair[0].revision, pair[1].id))
+    least = max((report.revision for report, _ in reports if report.ready), default=0)
+    causes = []
+    for _, broker in reports:
+        try:
+            view = await admins[broker.id].view()
+        except AdminError as error:
+            causes.append(f"{broker.name} {error}")
+            continue
+        if view.revision >= least:
+            return view, admins[broker.id], ""
+        causes.append(f"{broker.name} has outdated metadata")
+    causes += sorted(f"{each.name} {each.silence}" for each in asked if each.silence)
+    return None, None, causes[0] if causes else "no broker is running"

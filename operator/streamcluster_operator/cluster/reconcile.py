@@ -1,153 +1,166 @@
-"""One pass over a StreamCluster: put its children right, observe, take one step, report."""
+"""One pass over a StreamCluster: observe, put its children right, take one step, report."""
 
-import base64
-import logging
-import secrets
-from datetime import UTC, datetime
+from dataclasses import replace
 
 import aiohttp
 
-from streamcluster_operator.children import Children
-from streamcluster_operator.cluster import access, names
-from streamcluster_operator.cluster.broker import Broker
-from streamcluster_operator.cluster.budget import disruption_budget
-from streamcluster_operator.cluster.decide import Action, Observed, Step, decide, why_none_may_stop
-from streamcluster_operator.cluster.names import Names
-from streamcluster_operator.cluster.observe import observe_brokers
-from streamcluster_operator.cluster.services import services
-from streamcluster_operator.cluster.settings import config_map
-from streamcluster_operator.cluster.statefulset import claimed_class, stateful_set
-from streamcluster_operator.cluster.status import findings
+from streamcluster_operator.admin import AdminError
+from streamcluster_operator.cluster.act import act
+from streamcluster_operator.cluster.decide import decide, may_disrupt
+from streamcluster_operator.cluster.lookout import Lookout
+from streamcluster_operator.cluster.maintain import Maintainer
+from streamcluster_operator.cluster.observe import Observer, Sighting
+from streamcluster_operator.cluster.observed import Action, Step
+from streamcluster_operator.cluster.ownership import doomed, policy_in_force
+from streamcluster_operator.cluster.statefulset import claimed_class, claimed_size, revision_of
+from streamcluster_operator.cluster.status import PAUSED, findings, news
 from streamcluster_operator.cluster.storage_class import Choice, choose_class
-from streamcluster_operator.kinds import POD, SECRET, STATEFUL_SET, STORAGE_CLASS, Owner
+from streamcluster_operator.cluster.summary import summary
+from streamcluster_operator.events import announce
+from streamcluster_operator.kinds import STORAGE_CLASS, Owner, annotation, condition_of
 from streamcluster_operator.kube import Kube, RefusedError
 from streamcluster_operator.options import Defaults
-from streamcluster_operator.resources.cluster import ClusterSpec, ClusterStatus
+from streamcluster_operator.resources.cluster import (
+    PAUSED_ANNOTATION,
+    RESTART_ANNOTATION,
+    ClusterSpec,
+    ClusterStatus,
+)
 from streamcluster_operator.resources.conditions import Finding, conditions_from
 from streamcluster_operator.resources.model import Manifest, dump, parse
 
-log = logging.getLogger(__name__)
-
-# Replica lag shows in no Kubernetes object, so the brokers are polled.
-_SETTLED_SECONDS = 10.0
-_UNSETTLED_SECONDS = 2.0
+# Watches and the lookout make a pass prompt. These are for what neither sees, such as a Node.
+_SOONEST_SECONDS = 1.0
+_WAITING_SECONDS = 10.0
+_IDLE_SECONDS = 60.0
 
 
 class ClusterReconciler:
-    """Looks after one StreamCluster for as long as it exists."""
+    """Looks after one StreamCluster. What it keeps between passes only saves work."""
 
     def __init__(
         self, kube: Kube, http: aiohttp.ClientSession, defaults: Defaults, owner: Owner
     ) -> None:
         self.owner = owner
+        self.lookout = Lookout()
+        # The resourceVersion that the last whole pass was for.
+        self.version = ""
         self._kube = kube
-        self._http = http
         self._defaults = defaults
-        self._named = Names(owner.namespace, owner.name)
-        self._children = Children(kube, owner)
+        self._observer = Observer(kube, http, owner)
+        self._maintainer = Maintainer(kube, defaults, owner)
+        self._delay = _SOONEST_SECONDS
 
     async def reconcile(self, resource: Manifest) -> float:
         """Returns the seconds until the next pass. A refused spec still gets a true status."""
         given = resource["spec"]
-        live = await self._kube.get(STATEFUL_SET, self.owner.namespace, self.owner.name)
-        if live and not self.owner.may_adopt(live):
-            live = None
+        previous = ClusterStatus.model_validate(resource.get("status", {}), extra="ignore")
+        live = await self._observer.stateful_set()
         choice = await self._storage_class(given, live)
-        blocked = None
-        try:
-            spec = parse(ClusterSpec, given, "spec")
-        except ValueError as error:
-            blocked = Finding(False, "InvalidSpec", str(error))
-        else:
-            if choice.name is None:
-                blocked = choice.finding
-            else:
-                try:
-                    live = await self._apply(spec, choice.name)
-                except RefusedError as error:
-                    blocked = Finding(False, "ApplyRefused", str(error))
+        spec = _spec_to_apply(resource, choice)
+        held = live and isinstance(spec, Finding)
+        wanted = live["spec"]["replicas"] if live and held else given["brokers"]
+        sighting = await self._observer.look(live, wanted, founded=bool(previous.cluster_id))
+        sighting = _with(sighting, live, choice)
+        data, step = sighting.data(), None
 
-        brokers = await observe_brokers(
-            self._kube, self._http, self.owner, live, given["brokers"], await self._key()
-        )
-        in_sync = why_none_may_stop(brokers) is None
-        if live:
+        if spec is PAUSED:
+            up_to_date = PAUSED
+        elif old := doomed(self.owner, data):
+            message = f"{old['kind']} {old['metadata']['name']} is going with an earlier cluster"
+            up_to_date = Finding(False, "EarlierClusterRemains", message)
+        else:
             try:
-                await self._children.ensure(disruption_budget(self.owner, 1 if in_sync else 0))
+                # Before all else, so that no other fault keeps Delete in force.
+                data = await self._maintainer.tend_data(sighting, given["deletionPolicy"])
+                if isinstance(spec, ClusterSpec) and choice.name:
+                    restart = annotation(resource, RESTART_ANNOTATION)
+                    live = await self._maintainer.apply(spec, sighting, choice.name, restart)
+                    sighting = _with(sighting, live, choice)
+                    step = await self._take_step(resource, spec, sighting)
             except RefusedError as error:
-                blocked = blocked or Finding(False, "ApplyRefused", str(error))
-        up_to_date = blocked or await self._take(decide(Observed(brokers, _revision(live))))
-        found = findings(
-            brokers, up_to_date, choice.finding, require_isolation=given["isolation"] == "Required"
-        )
-        await self._report(resource, brokers, found)
-        settled = blocked or (in_sync and up_to_date.holds)
-        return _SETTLED_SECONDS if settled else _UNSETTLED_SECONDS
+                spec = Finding(False, "ApplyRefused", str(error))
+            if step:
+                up_to_date = Finding(step.action is Action.NONE, step.reason, step.message)
+            else:
+                assert isinstance(spec, Finding)
+                up_to_date = await self._hold(sighting, spec)
+
+        observed, generation = sighting.observed, resource["metadata"]["generation"]
+        found = findings(given, observed, up_to_date, choice.finding)
+        status = summary(self.owner, observed, previous)
+        status.observed_generation = generation
+        status.deletion_policy = policy_in_force(self.owner, data)
+        status.conditions = conditions_from(found, previous.conditions, generation, observed.now)
+        await self._kube.set_status(resource, dump(status))
+        for finding, warning in news(found, previous.conditions, acted=bool(step and step.acts)):
+            await announce(self._kube, self.owner, finding.reason, finding.message, warning=warning)
+
+        self.version = resource["metadata"]["resourceVersion"]
+        self.lookout.post(observed.brokers, sighting.admins)
+        waiting = step and step.action is not Action.NONE and observed.founded
+        longest = _WAITING_SECONDS if waiting else _IDLE_SECONDS
+        self._delay = min(2 * self._delay, longest) if status == previous else _SOONEST_SECONDS
+        return self._delay
 
     async def _storage_class(self, given: Manifest, live: Manifest | None) -> Choice:
         classes = await self._kube.find(STORAGE_CLASS, None)
         if live:  # a default that changes later does not move a cluster
             name = claimed_class(live)
-            return Choice(name, choose_class(name, classes).finding)
-        return choose_class(
-            given["storage"].get("className", self._defaults.storage_class), classes
-        )
+            return choose_class(name, classes)._replace(name=name)
+        wanted = given["storage"].get("className") or await self._observer.class_of_claims()
+        return choose_class(wanted or self._defaults.storage_class, classes)
 
-    async def _apply(self, spec: ClusterSpec, storage_class: str) -> Manifest:
-        """Returns the StatefulSet, which goes last so that its pods find all that they need."""
-        owner, named = self.owner, self._named
-        await self._children.ensure_exists(access.register(owner, named))
-        await self._children.ensure_exists(access.key_secret(owner, named, secrets.token_hex(32)))
-        for child in (
-            *access.permissions(owner, named),
-            *services(owner, named, spec.brokers, max(spec.cpus, await self._most_shards())),
-            config_map(owner, named, spec),
-        ):
-            await self._children.ensure(child)
-        return await self._children.ensure(
-            stateful_set(owner, named, spec, self._defaults, storage_class)
-        )
+    async def _hold(self, sighting: Sighting, blocked: Finding) -> Finding:
+        """The spec cannot be applied, but drains must still be kept safe."""
+        try:
+            if sighting.stateful_set:
+                await self._maintainer.set_budget(may_disrupt(sighting.observed, None))
+        except RefusedError as error:
+            return blocked._replace(message=f"{blocked.message}; {error}")
+        return blocked
 
-    async def _most_shards(self) -> int:
-        """When `cpus` is lowered, pods that have not yet restarted still need all their ports."""
-        pods = await self._kube.find(POD, self.owner.namespace, self.owner.selector())
-        counts = (
-            pod["metadata"].get("annotations", {}).get(names.SHARDS_ANNOTATION, "") for pod in pods
-        )
-        return max((int(count) for count in counts if count.isdecimal()), default=1)
-
-    async def _key(self) -> bytes:
-        secret = await self._kube.get(SECRET, self.owner.namespace, self._named.key) or {}
-        return base64.b64decode(secret.get("data", {}).get(names.KEY_FIELD, ""))
-
-    async def _take(self, step: Step) -> Finding:
-        if step.broker and step.broker.pod:
-            stop = self._kube.evict if step.action is Action.EVICT else self._kube.delete
+    async def _take_step(self, resource: Manifest, spec: ClusterSpec, sighting: Sighting) -> Step:
+        """A step that is refused gives way to the next, which may be what mends the refusal."""
+        refusals: dict[str, str] = {}
+        while True:
+            step = decide(spec, replace(sighting.observed, refusals=refusals))
+            await self._maintainer.set_budget(may_disrupt(sighting.observed, step))
+            if not step.acts:
+                return step
             try:
-                await stop(step.broker.pod)
+                await act(self._kube, spec, sighting, step)
             except RefusedError as error:
-                message = f"waiting to restart {step.broker.name}: {error}"
-                return Finding(False, "WaitingToRestart", message)
-            log.info("%s/%s: %s", self.owner.namespace, self.owner.name, step.message)
-        return Finding(step.action is Action.NONE, step.reason, step.message)
-
-    async def _report(
-        self, resource: Manifest, brokers: tuple[Broker, ...], found: dict[str, Finding]
-    ) -> None:
-        previous = ClusterStatus.model_validate(resource.get("status", {}), extra="ignore")
-        generation = resource["metadata"]["generation"]
-        ids = (each.report.cluster_id for each in brokers if each.report and each.report.ready)
-        status = ClusterStatus(
-            observed_generation=generation,
-            bootstrap_servers=self._named.bootstrap_servers,
-            cluster_id=next(ids, previous.cluster_id),
-            ready_brokers=sum(broker.ready for broker in brokers),
-            conditions=conditions_from(found, previous.conditions, generation, datetime.now(UTC)),
-        )
-        await self._kube.set_status(resource, dump(status))
+                refusals[step.message] = str(error)
+            except AdminError as error:
+                refusals[step.message] = f"a broker {error}"
+            else:
+                break
+        if condition_of(resource, "UpToDate").get("message") != step.message:
+            await announce(self._kube, self.owner, step.reason, step.message)
+            if step.warning:
+                await announce(
+                    self._kube, self.owner, "BelowMinimumISR", step.warning, warning=True
+                )
+        return step
 
 
-def _revision(live: Manifest | None) -> str | None:
-    if live and live.get("status", {}).get("observedGeneration") == live["metadata"]["generation"]:
-        return str(live["status"]["updateRevision"])
-    return None
+def _spec_to_apply(resource: Manifest, choice: Choice) -> ClusterSpec | Finding:
+    """Or else why none is. Not every API server checks the CRD's rules when it scales."""
+    if annotation(resource, PAUSED_ANNOTATION) == "true":
+        return PAUSED
+    try:
+        spec = parse(ClusterSpec, resource["spec"], "spec")
+    except ValueError as error:
+        return Finding(False, "InvalidSpec", str(error))
+    return spec if choice.name else choice.finding
+
+
+def _with(sighting: Sighting, live: Manifest | None, choice: Choice) -> Sighting:
+    observed = replace(
+        sighting.observed,
+        revision=revision_of(live) if live else None,
+        claimed_size=claimed_size(live) if live else None,
+        may_expand=choice.may_expand,
+    )
+    return replace(sighting, observed=observed, stateful_set=live)

@@ -4,6 +4,7 @@ import hashlib
 
 import msgspec
 
+from streamcluster_broker.config.broker import LIVE_SETTINGS
 from streamcluster_broker.settings import BrokerSettings, KubernetesStoreSettings
 from streamcluster_operator.cluster import names
 from streamcluster_operator.cluster.names import Names
@@ -12,7 +13,9 @@ from streamcluster_operator.resources.cluster import ClusterSpec
 from streamcluster_operator.resources.model import Manifest
 
 
-def broker_settings(named: Names, spec: ClusterSpec, broker_id: int) -> BrokerSettings:
+def broker_settings(
+    named: Names, spec: ClusterSpec, brokers: int, broker_id: int
+) -> BrokerSettings:
     peers = named.host(named.peers)
     return BrokerSettings(
         broker_id=broker_id,
@@ -20,7 +23,7 @@ def broker_settings(named: Names, spec: ClusterSpec, broker_id: int) -> BrokerSe
         data_dir=f"{names.DATA_MOUNT}/data",
         store=KubernetesStoreSettings(namespace=named.namespace, name=named.register),
         key_file=f"{names.KEY_MOUNT}/{names.KEY_FIELD}",
-        seeds=tuple(f"{named.broker(n)}.{peers}:{names.PEER_PORT}" for n in range(spec.brokers)),
+        seeds=tuple(f"{named.broker(n)}.{peers}:{names.PEER_PORT}" for n in range(brokers)),
         shards=spec.cpus,
         listen_host="0.0.0.0",
         advertised_host=named.host(named.broker(broker_id)),
@@ -32,16 +35,18 @@ def broker_settings(named: Names, spec: ClusterSpec, broker_id: int) -> BrokerSe
     )
 
 
-def config_map(owner: Owner, named: Names, spec: ClusterSpec) -> Manifest:
+def config_map(owner: Owner, named: Names, spec: ClusterSpec, brokers: int) -> Manifest:
+    """`brokers` counts those that are still being emptied too."""
     files = {
         f"{named.broker(n)}.json": msgspec.json.format(
-            msgspec.json.encode(broker_settings(named, spec, n))
+            msgspec.json.encode(broker_settings(named, spec, brokers, n))
         ).decode()
-        for n in range(spec.brokers)
+        for n in range(brokers)
     }
     return owner.child(CONFIG_MAP, named.settings, data=files)
 
 
 def config_digest(spec: ClusterSpec) -> str:
-    """Goes in the pod template, so that a change of settings makes the pods stale."""
-    return hashlib.sha256(msgspec.json.encode(spec.broker_config())).hexdigest()[:16]
+    """Goes in the pod template, so that a change which needs a restart makes the pods stale."""
+    fixed = {name: each for name, each in spec.broker_config().items() if name not in LIVE_SETTINGS}
+    return hashlib.sha256(msgspec.json.encode(fixed)).hexdigest()[:16]

@@ -1,33 +1,66 @@
 """The brokers' StatefulSet. It never restarts a pod by itself: `decide` does that."""
 
+from typing import NamedTuple
+
 from streamcluster_operator.cluster import names
+from streamcluster_operator.cluster.claim import is_smaller, requested_size
 from streamcluster_operator.cluster.names import Names
+from streamcluster_operator.cluster.observed import Observed
 from streamcluster_operator.cluster.services import shard_ports
 from streamcluster_operator.cluster.settings import config_digest
-from streamcluster_operator.kinds import STATEFUL_SET, Owner
+from streamcluster_operator.kinds import STATEFUL_SET, Owner, annotation, is_terminating
 from streamcluster_operator.options import Defaults
 from streamcluster_operator.pods import on_other_node_than, pod_template
 from streamcluster_operator.resources import GROUP
-from streamcluster_operator.resources.cluster import ClusterSpec
+from streamcluster_operator.resources.cluster import RESTART_ANNOTATION, ClusterSpec
 from streamcluster_operator.resources.model import Manifest
+
+_FOUNDERS_ANNOTATION = f"{GROUP}/founders"
+_RESTARTED_ANNOTATION = f"{GROUP}/restarted-for"
+
+
+class Shape(NamedTuple):
+    """What the StatefulSet takes from the cluster's past, and not from the spec alone."""
+
+    replicas: int
+    storage_class: str
+    size: str
+    founders: str
+    restart: str = ""
+
+
+def shape_of(
+    spec: ClusterSpec, observed: Observed, live: Manifest | None, storage_class: str, restart: str
+) -> Shape:
+    replicas, size = len(observed.brokers), claimed_size(live) if live else spec.storage.size
+    if live and is_smaller(size, spec.storage.size):
+        replicas = live["spec"]["replicas"]  # new brokers wait for the new claim template
+    pods = [broker.pod for broker in observed.brokers if broker.pod]
+    pods.sort(key=lambda pod: pod["metadata"]["creationTimestamp"])
+    before = live["spec"]["template"] if live else pods[-1] if pods else {"metadata": {}}
+    # Brokers wait for all their seeds until the cluster exists; only then is no restart needed.
+    founders = annotation(before, _FOUNDERS_ANNOTATION) if observed.founded else ""
+    # Taking the annotation off, as a GitOps tool may, is no reason for another restart.
+    restart = restart or annotation(before, _RESTARTED_ANNOTATION)
+    return Shape(replicas, storage_class, size, founders or str(replicas), restart)
 
 
 def stateful_set(
-    owner: Owner, named: Names, spec: ClusterSpec, defaults: Defaults, storage_class: str
+    owner: Owner, named: Names, spec: ClusterSpec, defaults: Defaults, shape: Shape
 ) -> Manifest:
     claim = {
-        "metadata": {"name": "data"},
+        "metadata": {"name": names.VOLUME, "labels": owner.labels()},
         "spec": {
             "accessModes": ["ReadWriteOnce"],
-            "storageClassName": storage_class,
-            "resources": {"requests": {"storage": spec.storage.size}},
+            "storageClassName": shape.storage_class,
+            "resources": {"requests": {"storage": shape.size}},
         },
     }
     return owner.child(
         STATEFUL_SET,
         owner.name,
         spec={
-            "replicas": spec.brokers,
+            "replicas": shape.replicas,
             "serviceName": named.peers,
             "selector": {"matchLabels": owner.selector()},
             # A new cluster forms only when all its brokers are up.
@@ -37,7 +70,7 @@ def stateful_set(
                 "whenDeleted": "Retain",
                 "whenScaled": "Retain",
             },
-            "template": _template(owner, named, spec, defaults),
+            "template": _template(owner, named, spec, defaults, shape),
             "volumeClaimTemplates": [claim],
         },
     )
@@ -47,12 +80,28 @@ def claimed_class(live: Manifest) -> str:
     return str(live["spec"]["volumeClaimTemplates"][0]["spec"].get("storageClassName", ""))
 
 
-def _template(owner: Owner, named: Names, spec: ClusterSpec, defaults: Defaults) -> Manifest:
+def claimed_size(live: Manifest) -> str:
+    return requested_size(live["spec"]["volumeClaimTemplates"][0])
+
+
+def revision_of(live: Manifest) -> str | None:
+    """Of its pod template, once its controller has seen that."""
+    seen = live.get("status", {}).get("observedGeneration") == live["metadata"]["generation"]
+    return str(live["status"]["updateRevision"]) if seen and not is_terminating(live) else None
+
+
+def _template(
+    owner: Owner, named: Names, spec: ClusterSpec, defaults: Defaults, shape: Shape
+) -> Manifest:
+    # Every new pod would ask for a restart, for ever. Under another name, it restarts them once.
+    given = dict(spec.annotations or {})
+    if RESTART_ANNOTATION in given:
+        given[f"{RESTART_ANNOTATION}-in-spec"] = given.pop(RESTART_ANNOTATION)
     one_a_node = {
         "requiredDuringSchedulingIgnoredDuringExecution": [on_other_node_than(owner.selector())]
     }
     over_zones = {
-        "topologyKey": "topology.kubernetes.io/zone",
+        "topologyKey": names.ZONE_LABEL,
         "maxSkew": 1,
         # A local volume ties a broker to its node, whatever the zones then look like.
         "whenUnsatisfiable": "ScheduleAnyway",
@@ -60,12 +109,14 @@ def _template(owner: Owner, named: Names, spec: ClusterSpec, defaults: Defaults)
     }
     return pod_template(
         owner,
-        spec,
+        spec.model_copy(update={"annotations": given}),
         defaults,
         container=_container(spec),
         annotations={
             f"{GROUP}/config-digest": config_digest(spec),
             names.SHARDS_ANNOTATION: str(spec.cpus),
+            _FOUNDERS_ANNOTATION: shape.founders,
+            **({_RESTARTED_ANNOTATION: shape.restart} if shape.restart else {}),
         },
         anti_affinity={} if spec.isolation == "None" else one_a_node,
         spec={
@@ -108,7 +159,7 @@ def _container(spec: ClusterSpec) -> Manifest:
         ],
         "resources": shared if spec.isolation == "None" else guaranteed,
         "volumeMounts": [
-            {"name": "data", "mountPath": names.DATA_MOUNT},
+            {"name": names.VOLUME, "mountPath": names.DATA_MOUNT},
             {"name": "settings", "mountPath": names.SETTINGS_MOUNT, "readOnly": True},
             {"name": "key", "mountPath": names.KEY_MOUNT, "readOnly": True},
         ],

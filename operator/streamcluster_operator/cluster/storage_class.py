@@ -12,6 +12,7 @@ class Choice(NamedTuple):
     # None while no claim should be made: claims outlive the resource, and so would a typo.
     name: str | None
     finding: Finding
+    may_expand: bool = False
 
 
 def choose_class(wanted: str | None, classes: list[Manifest]) -> Choice:
@@ -35,14 +36,15 @@ def choose_class(wanted: str | None, classes: list[Manifest]) -> Choice:
         others = f"; there are: {', '.join(sorted(by_name))}" if by_name else ""
         message = f"StorageClass {wanted} does not exist{others}"
         return Choice(None, Finding(False, "StorageClassNotFound", message))
+    may_expand = bool(by_name[wanted].get("allowVolumeExpansion"))
     if by_name[wanted].get("volumeBindingMode") != "WaitForFirstConsumer":
         message = (
             f"StorageClass {wanted} binds at once, so volumes may land where their brokers cannot "
             "run; use a class with volumeBindingMode: WaitForFirstConsumer"
         )
-        return Choice(wanted, Finding(False, "BindsImmediately", message))
+        return Choice(wanted, Finding(False, "BindsImmediately", message), may_expand)
     message = f"StorageClass {wanted} binds once a broker is scheduled"
-    return Choice(wanted, Finding(True, "WaitsForFirstConsumer", message))
+    return Choice(wanted, Finding(True, "WaitsForFirstConsumer", message), may_expand)
 
 
 def _is_default(storage_class: Manifest) -> bool:

@@ -183,6 +183,8 @@ class ClusterStatus(Model):
     """Partitions with a replica that is out of sync."""
     offline_partitions: int | None = None
     """Partitions without a leader."""
+    deletion_policy: Literal["Retain", "Delete"] | None = None
+    """The one that the claims and Secrets are marked with at present."""
     brokers: list[BrokerSummary] = Field(default_factory=list)
     """Each broker, by id."""
     conditions: Conditions = Field(default_factory=list)

@@ -1,0 +1,74 @@
+"""A client of a broker's admin port."""
+
+from http import HTTPStatus
+from typing import TypeVar
+
+import aiohttp
+import msgspec
+from yarl import URL
+
+from streamcluster_broker.status import BrokerStatus, ClusterView, Intent, admin_token
+
+T = TypeVar("T")
+
+_READ_SECONDS = 3
+# A write waits for the register.
+_WRITE_SECONDS = 10
+_MAX_REPLY_BYTES = 1 << 20
+_MAX_REASON = 300
+
+
+class AdminError(Exception):
+    """The message is a clause to put after the broker's name."""
+
+
+class AdminClient:
+    def __init__(self, http: aiohttp.ClientSession, url: URL, key: bytes) -> None:
+        """`url` is the port's root, and `key` the cluster's."""
+        self._http = http
+        self._url = url
+        self._headers = {"Authorization": f"Bearer {admin_token(key)}"}
+
+    async def status(self) -> BrokerStatus:
+        return await self._read("status", BrokerStatus)
+
+    async def view(self) -> ClusterView:
+        return await self._read("cluster", ClusterView)
+
+    async def set_intent(self, intent: Intent) -> None:
+        await self._call("PUT", self._url / "intent", _WRITE_SECONDS, msgspec.json.encode(intent))
+
+    async def forget(self, broker: int) -> None:
+        await self._call("POST", self._url / "forget" % {"broker": broker}, _WRITE_SECONDS)
+
+    async def _read(self, path: str, kind: type[T]) -> T:
+        body = await self._call("GET", self._url / path, _READ_SECONDS)
+        try:
+            return msgspec.json.decode(body, type=kind)
+        except msgspec.DecodeError as error:
+            raise AdminError(f"gave an unreadable answer to /{path}: {error}") from None
+
+    async def _call(self, method: str, url: URL, seconds: int, sent: bytes | None = None) -> bytes:
+        # Whoever owns the namespace chooses the image, so the answer is not trusted.
+        try:
+            async with self._http.request(
+                method,
+                url,
+                data=sent,
+                headers=self._headers,
+                timeout=aiohttp.ClientTimeout(total=seconds),
+                allow_redirects=False,
+            ) as reply:
+                body = b""
+                while chunk := await reply.content.read(_MAX_REPLY_BYTES - len(body)):
+                    body += chunk
+        except (aiohttp.ClientError, TimeoutError):
+            raise AdminError(f"does not answer on port {url.port}") from None
+        if reply.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+            raise AdminError(
+                "holds another key than its Secret; restore that, or delete all the pods"
+            )
+        if reply.status != HTTPStatus.OK:
+            reason = " ".join(body[:_MAX_REASON].decode(errors="replace").split())
+            raise AdminError(f"refuses {url.path}: {reason or f'HTTP {reply.status}'}")
+        return body

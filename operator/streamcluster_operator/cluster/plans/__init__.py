@@ -1,0 +1,1 @@
+"""The planners that `decide` asks. Each is pure, and checks all that its own step needs."""
