@@ -9,6 +9,7 @@ from streamcluster_broker.api.configs import ConfigApi
 from streamcluster_broker.api.dispatch import Dispatcher
 from streamcluster_broker.api.fetch import FetchApi
 from streamcluster_broker.api.log_dirs import LogDirApi
+from streamcluster_broker.api.moves import MoveApi
 from streamcluster_broker.api.offsets import OffsetApi
 from streamcluster_broker.api.produce import ProduceApi
 from streamcluster_broker.api.producer_ids import ProducerIdApi
@@ -74,6 +75,7 @@ class Shard:
             ClusterApi(runtime, self, config),
             TopicApi(runtime, self, config),
             ConfigApi(runtime, self, config),
+            MoveApi(runtime, self, config),
             self._groups,
         ):
             self.dispatcher.add(api.handlers())
@@ -89,6 +91,8 @@ class Shard:
                 self.replicas.step_down(state)
             case messages.Apply(state):
                 self._apply(state)
+            case messages.Released(revision):
+                self.replicas.handoff.all_released(revision)
             case messages.Answer(proposal, outcome):
                 self._proposals.pop(proposal)[1](outcome)
             case messages.Survey(number, in_full):
@@ -111,6 +115,9 @@ class Shard:
         now = self._runtime.now()
         return now - next((made_at for made_at, _ in self._proposals.values()), now)
 
+    def released(self, revision: int) -> None:
+        self._to_agent(messages.Released(revision))
+
     def leadership_changed(self, topic: str, index: int, leader: Leader | None) -> None:
         if topic == OFFSETS_TOPIC:
             if leader:
@@ -119,7 +126,6 @@ class Shard:
                 self._groups.resign(index)
 
     def _apply(self, state: ClusterState) -> None:
-        is_first = not self.state.revision
         self.state = state
         if reconfigured := self._live.follow(state):
             check_seconds = self.config.log_retention_check_interval_ms / 1000
@@ -127,9 +133,6 @@ class Shard:
         self.replicas.apply(state, reconfigured=reconfigured)
         self._groups.state_changed()
         self._on_state(state)
-        # Topics may have been deleted while the broker was down. One shard tidies for all.
-        if is_first and shard_of(self.node_id) == 0:
-            self._logs.delete_others(self.replicas.may_exist)
 
     def _logs_closed(self, error: Exception | None) -> None:
         self._to_agent(messages.Stopped(not error and self.replicas.may_stop_cleanly()))
@@ -177,6 +180,6 @@ class Shard:
             log_bytes=sum(replica.log.size for replica in replicas if replica.log),
             partitions=len(replicas),
             leaders=len(led),
-            under_replicated=sum(len(p.isr) < len(p.replicas) for p in led),
+            under_replicated=sum(p.is_under_replicated for p in led),
             groups=self._groups.group_count,
         )

@@ -135,10 +135,10 @@ def test_the_minimum_isr_follows_the_topic_then_the_broker(draft):
 
 def test_settings_have_a_budget_but_can_always_be_removed(draft):
     name = "leader.replication.throttled.replicas"
-    outcomes = [creation(f"t{n}", config={name: "0" * 8000}).apply(draft) for n in range(40)]
+    outcomes = [creation(f"t{n}", config={name: "0:" + "0" * 7998}).apply(draft) for n in range(40)]
     assert outcomes[-1].error == ErrorCode.POLICY_VIOLATION
     assert f"its limit is {limits.MAX_TEXT_BYTES}" in outcomes[-1].message
-    assert edit(name, "0" * 8000).apply(draft).error == ErrorCode.POLICY_VIOLATION
+    assert edit(name, "0:" + "0" * 7998).apply(draft).error == ErrorCode.POLICY_VIOLATION
     assert edit(name, "", Operation.DELETE, name="t0").apply(draft) == DONE
 
 

@@ -10,6 +10,7 @@ from streamcluster_wire.messages import (
     fetch,
     groups,
     log_dirs,
+    moves,
     offsets,
     produce,
     producers,
@@ -63,11 +64,21 @@ APIS = (
     _api(23, 2, 4, 4, offsets.OffsetForLeaderEpochRequest, offsets.OffsetForLeaderEpochResponse),
     _api(32, 1, 4, 4, configs.DescribeConfigsRequest, configs.DescribeConfigsResponse),
     _api(33, 0, 2, 2, configs.AlterConfigsRequest, configs.AlterConfigsResponse),
+    _api(34, 1, 2, 2, log_dirs.AlterReplicaLogDirsRequest, log_dirs.AlterReplicaLogDirsResponse),
     _api(35, 1, 4, 2, log_dirs.DescribeLogDirsRequest, log_dirs.DescribeLogDirsResponse),
     _api(37, 0, 3, 2, topics.CreatePartitionsRequest, topics.CreatePartitionsResponse),
     _api(42, 0, 3, 2, groups.DeleteGroupsRequest, groups.DeleteGroupsResponse),
+    _api(43, 0, 2, 2, moves.ElectLeadersRequest, moves.ElectLeadersResponse),
     _api(
         44, 0, 1, 1, configs.IncrementalAlterConfigsRequest, configs.IncrementalAlterConfigsResponse
+    ),
+    _api(
+        45,
+        0,
+        1,
+        0,
+        moves.AlterPartitionReassignmentsRequest,
+        moves.AlterPartitionReassignmentsResponse,
     ),
     _api(
         46,

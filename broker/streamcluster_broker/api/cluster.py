@@ -1,4 +1,4 @@
-"""Metadata, DescribeCluster, DescribeTopicPartitions and ListPartitionReassignments."""
+"""Metadata, DescribeCluster and DescribeTopicPartitions."""
 
 from collections.abc import Iterator
 
@@ -25,8 +25,6 @@ from streamcluster_wire.messages.cluster import (
     DescribeTopicPartitionsResponse,
     DescribeTopicPartitionsResponsePartition,
     DescribeTopicPartitionsResponseTopic,
-    ListPartitionReassignmentsRequest,
-    ListPartitionReassignmentsResponse,
     MetadataRequest,
     MetadataResponse,
     MetadataResponseBroker,
@@ -58,7 +56,6 @@ class ClusterApi(AdminApi):
             MetadataRequest: self._metadata,
             DescribeClusterRequest: self._describe_cluster,
             DescribeTopicPartitionsRequest: self._describe_partitions,
-            ListPartitionReassignmentsRequest: self._list_reassignments,
         }
 
     def _controller(self) -> int:
@@ -127,7 +124,9 @@ class ClusterApi(AdminApi):
                 topics.append(MetadataResponseTopic(error_code=code, name=key))
         return MetadataResponse(
             brokers=[
-                MetadataResponseBroker(node_id=node, host=broker.host, port=port, rack=broker.rack)
+                MetadataResponseBroker(
+                    node_id=node, host=broker.host, port=port, rack=state.rack_of(broker.id)
+                )
                 for broker, node, port in _nodes(state)
                 if not broker.fenced
             ],
@@ -156,7 +155,7 @@ class ClusterApi(AdminApi):
                 broker_id=node,
                 host=broker.host,
                 port=port,
-                rack=broker.rack,
+                rack=state.rack_of(broker.id),
                 is_fenced=broker.fenced,
             )
             for broker, node, port in _nodes(state)
@@ -199,10 +198,6 @@ class ClusterApi(AdminApi):
                 next_cursor = Cursor(topic_name=name, partition_index=end)
                 break
         call.reply(DescribeTopicPartitionsResponse(topics=topics, next_cursor=next_cursor))
-
-    def _list_reassignments(self, call: Call, request: ListPartitionReassignmentsRequest) -> None:
-        """Replicas stay where they were placed, so none is ever on the move."""
-        call.reply(ListPartitionReassignmentsResponse(error_message=None))
 
 
 def _nodes(state: ClusterState) -> Iterator[tuple[Broker, int, int]]:

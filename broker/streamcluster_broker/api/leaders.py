@@ -41,6 +41,6 @@ def leader_hint(
         return _NO_HINT
     if all(endpoint.node_id != node for endpoint in endpoints):
         broker = replicas.state.brokers[broker_of(node)]
-        port = broker.port + shard_of(node)
-        endpoints.append(NodeEndpoint(node_id=node, host=broker.host, port=port, rack=broker.rack))
+        port, rack = broker.port + shard_of(node), replicas.state.rack_of(broker.id)
+        endpoints.append(NodeEndpoint(node_id=node, host=broker.host, port=port, rack=rack))
     return LeaderIdAndEpoch(leader_id=node, leader_epoch=partition.leader_epoch)

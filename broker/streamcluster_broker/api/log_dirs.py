@@ -1,8 +1,15 @@
-"""DescribeLogDirs. A broker's shards share one folder, and each lists its own replicas."""
+"""The log-dir requests. A broker's shards share one folder, and each has its own replicas."""
+
+from posixpath import normpath
 
 from streamcluster_broker.api.call import Call, Handlers
 from streamcluster_broker.replication.manager import ReplicaManager
+from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.messages.log_dirs import (
+    AlterReplicaLogDirPartitionResult,
+    AlterReplicaLogDirsRequest,
+    AlterReplicaLogDirsResponse,
+    AlterReplicaLogDirTopicResult,
     DescribeLogDirsPartition,
     DescribeLogDirsRequest,
     DescribeLogDirsResponse,
@@ -16,7 +23,32 @@ class LogDirApi:
         self._replicas = replicas
 
     def handlers(self) -> Handlers:
-        return {DescribeLogDirsRequest: self._describe}
+        return {DescribeLogDirsRequest: self._describe, AlterReplicaLogDirsRequest: self._alter}
+
+    def _alter(self, call: Call, request: AlterReplicaLogDirsRequest) -> None:
+        """There is one folder, so a replica is either in the one asked for or cannot be."""
+        results: dict[str, list[AlterReplicaLogDirPartitionResult]] = {}
+        for folder in request.dirs:
+            for topic in folder.topics:
+                results.setdefault(topic.name, []).extend(
+                    AlterReplicaLogDirPartitionResult(
+                        partition_index=index,
+                        error_code=self._why_not_in(folder.path, topic.name, index),
+                    )
+                    for index in topic.partitions
+                )
+        topics = [
+            AlterReplicaLogDirTopicResult(topic_name=name, partitions=partitions)
+            for name, partitions in results.items()
+        ]
+        call.reply(AlterReplicaLogDirsResponse(results=topics))
+
+    def _why_not_in(self, path: str, name: str, index: int) -> ErrorCode:
+        if normpath(path) != normpath(self._replicas.logs.path):
+            return ErrorCode.LOG_DIR_NOT_FOUND
+        topic = self._replicas.find_topic(name)
+        is_here = topic and (topic.id, index) in self._replicas.replicas
+        return ErrorCode.NONE if is_here else ErrorCode.REPLICA_NOT_AVAILABLE
 
     def _describe(self, call: Call, request: DescribeLogDirsRequest) -> None:
         wanted = {(each.topic, index) for each in request.topics or () for index in each.partitions}

@@ -57,6 +57,10 @@ class BrokerConfig(Struct, kw_only=True):
         bool, switch("Return leadership to the preferred replica once it is in sync.")
     ] = True
 
+    rebalance_bytes_per_second: Annotated[
+        int, long("Most backlog that a broker sends, or gets, for the cluster's own moves.", KIB)
+    ] = 100 * MIB
+
     message_max_bytes: Annotated[int, whole("Largest record batch, as sent.")] = MIB + 12
     max_decompressed_bytes: Annotated[
         int, whole("Largest record batch once decompressed.", KIB)

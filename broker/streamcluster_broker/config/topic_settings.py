@@ -1,5 +1,6 @@
 """Every topic setting of Apache Kafka 4.4, and what StreamCluster does with it."""
 
+import re
 from collections.abc import Mapping
 
 from msgspec import Struct, structs
@@ -21,7 +22,7 @@ from streamcluster_broker.config.setting import (
 
 
 class TopicSetting(Struct, frozen=True):
-    """Honoured if it has a `broker_name`, fixed if it has a `refusal`, else without effect."""
+    """It is fixed if it has a `refusal`. The `doc` of one without effect says so."""
 
     setting: Setting
     # The broker setting that gives its default.
@@ -33,6 +34,12 @@ class TopicSetting(Struct, frozen=True):
 def _honoured(name: str, broker_name: str, doc: str | None = None) -> TopicSetting:
     setting = BROKER_SETTINGS[broker_name]
     return TopicSetting(structs.replace(setting, name=name, doc=doc or setting.doc), broker_name)
+
+
+def _throttled(side: str) -> TopicSetting:
+    name = f"{side}.replication.throttled.replicas"
+    doc = f"The partition:node pairs, or *, that {side}.replication.throttled.rate limits."
+    return TopicSetting(Setting(name=name, kind="list", default=(), doc=doc))
 
 
 def _inert(name: str, default: Value, setting: Setting) -> TopicSetting:
@@ -47,10 +54,10 @@ def _fixed(name: str, default: Value, setting: Setting) -> TopicSetting:
 
 
 _MAX_VALUE_LENGTH = 8000
+_THROTTLED_REPLICAS = re.compile(r"|\*|[0-9]+:[0-9]+(,[0-9]+:[0-9]+)*")
 _AS_SENT = "batches are stored as their producer compressed them"
 _NO_TIERS = "there is no tiered storage"
 _UNCHECKED_TIME = "timestamps are not compared with the broker's clock"
-_UNTHROTTLED = Setting(kind="list", doc="replication is not throttled")
 
 TOPIC_SETTINGS = {
     entry.setting.name: entry
@@ -73,6 +80,8 @@ TOPIC_SETTINGS = {
         ),
         _honoured("segment.bytes", "log.segment.bytes"),
         _honoured("segment.ms", "log.roll.ms", "Age at which a new segment starts."),
+        _throttled("follower"),
+        _throttled("leader"),
         _fixed("compression.type", "producer", Setting(kind="string", doc=_AS_SENT)),
         _fixed("errors.deadletterqueue.group.enable", False, switch("there are no share groups")),
         _fixed(
@@ -91,9 +100,7 @@ TOPIC_SETTINGS = {
         _inert("compression.zstd.level", 3, whole(_AS_SENT, -131_072, 22)),
         _inert("file.delete.delay.ms", 60_000, long("a segment is deleted without delay")),
         _inert("flush.ms", LONG_MAX, long("logs are flushed about every second")),
-        _inert("follower.replication.throttled.replicas", (), _UNTHROTTLED),
         _inert("index.interval.bytes", 4096, whole("the index sets its own spacing")),
-        _inert("leader.replication.throttled.replicas", (), _UNTHROTTLED),
         _inert("local.retention.bytes", -2, long(_NO_TIERS, -2)),
         _inert("local.retention.ms", -2, long(_NO_TIERS, -2)),
         _inert("max.compaction.lag.ms", LONG_MAX, long("compaction goes by the dirty ratio", 1)),
@@ -128,4 +135,7 @@ def check_topic_config(values: Mapping[str, str | None]) -> dict[str, str]:
         checked[name] = spell(value)
         if len(checked[name]) > _MAX_VALUE_LENGTH:
             raise ConfigError(f"{name}: longer than {_MAX_VALUE_LENGTH} characters")
+        if name.endswith(".throttled.replicas") and not _THROTTLED_REPLICAS.fullmatch(spell(value)):
+            fault = f"must be * or pairs of partition:node, not {quoted(spell(value))}"
+            raise ConfigError(f"{name}: {fault}")
     return checked

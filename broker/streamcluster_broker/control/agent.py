@@ -243,6 +243,9 @@ class Agent:
 
     def _pass_on(self) -> None:
         state = self.register.state
+        if self._me.id not in state.brokers:
+            self._on_exit(f"broker {self._me.id} has been removed from the cluster")
+            return
         if state.brokers[self._me.id].incarnation != self._incarnation:
             self._on_exit(f"another process has registered as broker {self._me.id}")
             return

@@ -7,6 +7,7 @@ moment and never data: that rests on the swap and on epochs alone.
 - Another broker takes over once a majority, itself included, has lost the controller.
 - A broker that has lost the majority leaves a notice, and acts only if no one answers it. So a
   cut-off broker deposes no one, an even split settles, and a lone survivor goes on.
+- The controller also starts the moves that empty unwanted brokers and fill new ones.
 """
 
 import logging
@@ -17,7 +18,8 @@ from streamcluster_broker.control.membership import NEVER, Membership
 from streamcluster_broker.control.messages import LogEnd
 from streamcluster_broker.control.register import Register
 from streamcluster_broker.metadata.broker_changes import AnswerNotices, LeaveNotice, SetLiveness
-from streamcluster_broker.metadata.draft import Change, Outcome
+from streamcluster_broker.metadata.draft import Change, Draft, Outcome
+from streamcluster_broker.metadata.rebalancing import Rebalance
 from streamcluster_broker.metadata.state import ClusterState
 
 logger = logging.getLogger(__name__)
@@ -25,6 +27,9 @@ logger = logging.getLogger(__name__)
 # Both are multiples of the session timeout.
 NOTICE_WAIT = 2.5
 NOTICE_INTERVAL = 5.0
+# Planning walks every partition, so it is done no more often than this.
+PLAN_SECONDS = 0.2
+MAX_OWN_MOVES = 8
 
 
 class Controller:
@@ -39,6 +44,8 @@ class Controller:
         self._notice_at = NEVER
         # The controller epoch in which we may act without a majority.
         self._mandate: int | None = None
+        self._planned_revision = 0
+        self._planned_at = NEVER
 
     def decide(self, now: float, own_log_ends: Sequence[LogEnd]) -> None:
         if self._in_flight:
@@ -63,6 +70,7 @@ class Controller:
                 self._pronounce(verdict)
             else:
                 self._revive(state, now, own_log_ends)
+                self._rebalance(state, now)
         elif self._controller_is_lost(state, now):
             self._pronounce(self._verdict(state, now))
 
@@ -116,6 +124,17 @@ class Controller:
                 fields = {"topic": election.topic, "partition": election.index}
                 logger.warning("no replica is known to be whole; the longest leads", extra=fields)
                 self._propose(election)
+
+    def _rebalance(self, state: ClusterState, now: float) -> None:
+        if state.revision == self._planned_revision or now - self._planned_at < PLAN_SECONDS:
+            return
+        self._planned_at = now
+        change, trial = Rebalance(MAX_OWN_MOVES), Draft(state)
+        change.apply(trial)
+        if trial.changed:
+            self._propose(change)
+        else:
+            self._planned_revision = state.revision
 
     def _propose(self, change: Change) -> None:
         self._in_flight += 1

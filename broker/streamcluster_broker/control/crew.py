@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from streamcluster_broker.control.messages import (
     Drained,
     LogEnd,
+    Released,
     Report,
     Stopped,
     Surveyed,
@@ -18,6 +19,7 @@ class Crew:
         self._shards = shards
         self._reports = [Report(0, 0, (), ShardStats(shard=n)) for n in range(len(shards))]
         self._reported_at = [now] * len(shards)
+        self._released = [0] * len(shards)
         self._drained: set[int] = set()
         self._flushed: dict[int, bool] = {}
         self.on_surveyed: Callable[[Surveyed], None] = lambda _: None
@@ -30,12 +32,16 @@ class Crew:
             send(message)
 
     def receive(
-        self, shard: int, message: Report | Surveyed | Drained | Stopped, now: float
+        self, shard: int, message: Report | Surveyed | Released | Drained | Stopped, now: float
     ) -> None:
         if isinstance(message, Report):
             self._reports[shard], self._reported_at[shard] = message, now
         elif isinstance(message, Surveyed):
             self.on_surveyed(message)
+        elif isinstance(message, Released):
+            before, self._released[shard] = min(self._released), message.revision
+            if min(self._released) > before:
+                self.tell_all(Released(min(self._released)))
         elif isinstance(message, Drained):
             self._drained.add(shard)
         else:

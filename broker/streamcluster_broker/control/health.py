@@ -8,13 +8,14 @@ def count_partitions(state: ClusterState, broker: int) -> PartitionCounts:
     hosted = led = catching_up = under_replicated = offline = 0
     for topic in state.topics.values():
         for partition in topic.partitions:
-            under_replicated += len(partition.isr) < len(partition.replicas)
+            under_replicated += partition.is_under_replicated
             offline += partition.leader == NO_NODE
             for node in partition.replicas:
                 if broker_of(node) == broker:
                     hosted += 1
                     led += partition.leader == node
-                    catching_up += partition.leader != NO_NODE and node not in partition.isr
+                    is_behind = node not in partition.isr and node not in partition.adding
+                    catching_up += partition.leader != NO_NODE and is_behind
     return PartitionCounts(
         hosted=hosted,
         led=led,

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from streamcluster_broker.metadata.draft import Outcome
 from streamcluster_broker.metadata.dynamic_config import AlterBrokerConfig
+from streamcluster_broker.metadata.move_changes import MoveChange
 from streamcluster_broker.metadata.partition_changes import AlterIsr, DisownReplica, TransferLeader
 from streamcluster_broker.metadata.state import ClusterState
 from streamcluster_broker.metadata.topic_changes import TopicChange
@@ -94,9 +95,17 @@ class Survey(_Message, frozen=True):
     in_full: bool
 
 
-ToShard = Survey | StepDown | Apply | Lease | Answer | Drain | Stop
+class Released(_Message, frozen=True):
+    """The folders that revisions up to this took away are free: a shard's own, or every shard's."""
 
-ShardChange = TopicChange | AlterBrokerConfig | AlterIsr | DisownReplica | TransferLeader
+    revision: int
+
+
+ToShard = Released | Survey | StepDown | Apply | Lease | Answer | Drain | Stop
+
+ShardChange = (
+    TopicChange | MoveChange | AlterBrokerConfig | AlterIsr | DisownReplica | TransferLeader
+)
 
 
 class Propose(_Message, frozen=True):
@@ -126,4 +135,4 @@ class Surveyed(_Message, frozen=True):
     readings: Readings
 
 
-FromShard = Surveyed | Propose | Report | Drained | Stopped
+FromShard = Released | Surveyed | Propose | Report | Drained | Stopped

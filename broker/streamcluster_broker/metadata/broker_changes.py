@@ -6,6 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from streamcluster_broker.metadata.draft import DONE, Draft, Outcome
+from streamcluster_broker.metadata.moves import renamed
 from streamcluster_broker.metadata.partitions import Loss, remove_brokers, revise_all
 from streamcluster_broker.metadata.state import (
     NO_NODE,
@@ -54,11 +55,12 @@ class RegisterBroker(Struct, frozen=True):
                 f"this disk ({self.broker.disk_id}) was replaced by {before.disk_id}, so its data "
                 "is stale: bring that disk back, or start with an empty one",
             )
+        last = before.incarnation if before else state.forgotten.get(self.broker.id, 0)
         broker = replace(
-            self.broker,
-            incarnation=before.incarnation + 1 if before else 1,
-            first_producer_id=state.next_producer_id,
+            self.broker, incarnation=last + 1, first_producer_id=state.next_producer_id
         )
+        if not before and state.topics:
+            draft.set(unfilled=tuple(sorted({*state.unfilled, broker.id})))
         state.brokers[broker.id] = broker
         state.notices.pop(broker.id, None)
         draft.set(next_producer_id=state.next_producer_id + broker.shards * PRODUCER_IDS_PER_SHARD)
@@ -84,14 +86,50 @@ class RetireBroker(Struct, frozen=True):
 
     def apply(self, draft: Draft) -> Outcome:
         state = draft.state
-        broker = state.brokers[self.broker]
-        if broker.incarnation != self.incarnation:
+        broker = state.brokers.get(self.broker)
+        if broker is None or broker.incarnation != self.incarnation:
             return _STALE
         state.brokers[broker.id] = replace(broker, fenced=True, retired=True)
         state.notices.pop(broker.id, None)
         remove_brokers(draft, [broker.id], Loss.NOTHING)
-        if state.controller == broker.id:
-            _appoint(draft, next((heir.id for heir in state.live_brokers()), NO_NODE))
+        _relieve(draft, broker.id)
+        return DONE
+
+
+class ForgetBroker(Struct, frozen=True):
+    """Unregisters a broker that has left. Should it return, with any disk, it joins as new."""
+
+    broker: int
+
+    def apply(self, draft: Draft) -> Outcome:
+        state = draft.state
+        broker = state.brokers.get(self.broker)
+        if broker is None:
+            return DONE
+        held = sum(
+            broker_of(node) == broker.id
+            for topic in state.topics.values()
+            for partition in topic.partitions
+            for node in partition.replicas
+        )
+        for is_so, fault in (
+            (state.is_wanted(broker.id), "is still wanted"),
+            (held, f"still holds {held} replica(s)"),
+            (not broker.fenced, "is still live"),
+            (len(state.brokers) == 1, "is the only one"),
+        ):
+            if is_so:
+                return Outcome(ErrorCode.INVALID_REQUEST, f"broker {broker.id} {fault}")
+        del state.brokers[broker.id]
+        state.notices.pop(broker.id, None)
+        settings = state.dynamic_config.items()
+        draft.set(
+            founders=min(state.founders, len(state.brokers)),
+            forgotten=state.forgotten | {broker.id: broker.incarnation},
+            unfilled=tuple(other for other in state.unfilled if other != broker.id),
+            dynamic_config={n: own for n, own in settings if n < 0 or broker_of(n) != broker.id},
+        )
+        _relieve(draft, broker.id)
         return DONE
 
 
@@ -109,7 +147,8 @@ class SetLiveness(Struct, frozen=True):
 
     def apply(self, draft: Draft) -> Outcome:
         state = draft.state
-        if state.controller_epoch != self.controller_epoch or state.brokers[self.author].retired:
+        author = state.brokers.get(self.author)
+        if state.controller_epoch != self.controller_epoch or author is None or author.retired:
             return _STALE
         if self.notice is not None:
             if state.notices.get(self.author) != self.notice:
@@ -119,8 +158,8 @@ class SetLiveness(Struct, frozen=True):
             _appoint(draft, self.author)
         for verdicts, fenced in ((self.lost, True), (self.heard, False)):
             for broker_id, incarnation in verdicts.items():
-                broker = state.brokers[broker_id]
-                if broker.incarnation == incarnation and not broker.retired:
+                broker = state.brokers.get(broker_id)
+                if broker and broker.incarnation == incarnation and not broker.retired:
                     state.brokers[broker_id] = replace(broker, fenced=fenced)
         remove_brokers(draft, [lost for lost in self.lost if not state.is_live(lost)], Loss.NOTHING)
         return DONE
@@ -130,7 +169,8 @@ class LeaveNotice(Struct, frozen=True):
     author: int
 
     def apply(self, draft: Draft) -> Outcome:
-        draft.state.notices.setdefault(self.author, draft.base.revision + 1)
+        if self.author in draft.state.brokers:
+            draft.state.notices.setdefault(self.author, draft.base.revision + 1)
         return DONE
 
 
@@ -147,26 +187,18 @@ def _appoint(draft: Draft, controller: int) -> None:
     draft.set(controller=controller, controller_epoch=draft.state.controller_epoch + 1)
 
 
+def _relieve(draft: Draft, broker: int) -> None:
+    if draft.state.controller == broker:
+        _appoint(draft, next((heir.id for heir in draft.state.live_brokers()), NO_NODE))
+
+
 def _spread_over_shards(draft: Draft, broker: Broker) -> None:
-    """Shards share the data folder, so giving a replica to another shard moves no data."""
     leaders, followers = cycle(broker.nodes()), cycle(broker.nodes())
 
     def edit(partition: Partition, _required: int) -> Partition:
         old = next((node for node in partition.replicas if broker_of(node) == broker.id), None)
         if old is None:
             return partition
-        new = next(leaders if old == partition.replicas[0] else followers)
-
-        def renamed(nodes: tuple[int, ...]) -> tuple[int, ...]:
-            return tuple(new if node == old else node for node in nodes)
-
-        return replace(
-            partition,
-            replicas=renamed(partition.replicas),
-            leader=new if partition.leader == old else partition.leader,
-            isr=renamed(partition.isr),
-            eligible=renamed(partition.eligible),
-            suspects=renamed(partition.suspects),
-        )
+        return renamed(partition, old, next(leaders if old == partition.goal[0] else followers))
 
     revise_all(draft, edit)

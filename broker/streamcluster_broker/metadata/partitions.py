@@ -6,6 +6,7 @@ Safety: every replica in `isr` or `eligible` holds every committed record.
   minimum. So a replica that leaves a set which is then too small misses nothing: it is eligible.
 - A replica that may have lost data is only a suspect. When no safe replica is left, the longest
   log wins, once every suspect has shown its own.
+- A move changes neither rule; `moves.py` says when it may drop a replica.
 """
 
 from collections.abc import Callable, Collection
@@ -14,6 +15,7 @@ from enum import Enum, auto
 from msgspec.structs import replace
 
 from streamcluster_broker.metadata.draft import Draft
+from streamcluster_broker.metadata.moves import settled
 from streamcluster_broker.metadata.state import NO_NODE, ClusterState, Partition, Topic, broker_of
 
 
@@ -77,7 +79,11 @@ def elect(partition: Partition, required: int, state: ClusterState) -> Partition
     return partition
 
 
-def _revised(before: Partition, after: Partition) -> Partition:
+def _revised(topic: Topic, before: Partition, after: Partition) -> Partition:
+    if after.target:
+        after = settled(after, topic.required_isr(after))
+    if after.handing_back and after.replicas[0] not in set(after.isr) - {after.leader}:
+        after = replace(after, handing_back=False)
     if after == before:
         return before
     leader_epoch = min(after.leader_epoch, before.leader_epoch + 1)
@@ -85,7 +91,7 @@ def _revised(before: Partition, after: Partition) -> Partition:
 
 
 def revise(draft: Draft, topic: Topic, index: int, partition: Partition) -> None:
-    draft.set_partition(topic, index, _revised(topic.partitions[index], partition))
+    draft.set_partition(topic, index, _revised(topic, topic.partitions[index], partition))
 
 
 def revise_all(draft: Draft, edit: Callable[[Partition, int], Partition]) -> None:
@@ -95,7 +101,7 @@ def revise_all(draft: Draft, edit: Callable[[Partition, int], Partition]) -> Non
         for partition in topic.partitions:
             required = topic.required_isr(partition)
             edited = elect(edit(partition, required), required, draft.state)
-            partitions.append(_revised(partition, edited))
+            partitions.append(_revised(topic, partition, edited))
         draft.state.topics[topic.name] = replace(topic, partitions=tuple(partitions))
 
 
@@ -118,5 +124,5 @@ def set_min_isr(draft: Draft, topic_name: str, min_isr: int) -> None:
             suspects = partition.suspects + partition.eligible
             demoted = replace(partition, eligible=(), suspects=suspects)
             demoted = with_isr(demoted, demoted.isr, topic.required_isr(partition))
-        partitions.append(_revised(partition, demoted))
+        partitions.append(_revised(topic, partition, demoted))
     draft.state.topics[topic_name] = replace(topic, partitions=tuple(partitions))

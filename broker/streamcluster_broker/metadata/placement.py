@@ -31,7 +31,7 @@ class _Tally:
 
 def _tallies(*scopes: Sequence[Partition]) -> tuple[list[_Tally], list[_Tally]]:
     """Preferred leaders, and replicas, in each scope."""
-    replicas = [[partition.replicas for partition in scope] for scope in scopes]
+    replicas = [[partition.goal for partition in scope] for scope in scopes]
     return (
         [_Tally([nodes[0] for nodes in scope]) for scope in replicas],
         [_Tally(chain.from_iterable(scope)) for scope in replicas],
@@ -51,9 +51,9 @@ def place(
 ) -> list[tuple[int, ...]]:
     """Replicas, preferred leader first, for `count` more partitions of a topic that has `existing`.
 
-    Needs `factor` registered brokers, one of them live. Every partition gets a live replica.
+    Needs `factor` wanted brokers, one of them live. Every partition gets a live replica.
     """
-    nodes = sum(broker.shards for broker in state.brokers.values())
+    nodes = sum(broker.shards for broker in state.wanted())
     cycle = nodes * max(1, _CYCLE_PARTITIONS // nodes)
     repeats, rest = divmod(count, cycle)
     if repeats < 2:
@@ -66,8 +66,9 @@ def place(
 def _place_each(
     state: ClusterState, count: int, factor: int, existing: Sequence[Partition]
 ) -> list[tuple[int, ...]]:
-    brokers = [broker for _, broker in sorted(state.brokers.items())]
-    live = state.live_brokers()
+    brokers = state.wanted()
+    live = [broker for broker in brokers if not broker.fenced]
+    rack_of = {broker.id: state.rack_of(broker.id) for broker in brokers}
     everything = [partition for topic in state.topics.values() for partition in topic.partitions]
     leaders, replicas = _tallies(existing, everything)
     both = leaders + replicas
@@ -88,11 +89,11 @@ def _place_each(
         leader = holders[0].id
         needs_live = len(holders) == factor - 1 and all(holder.fenced for holder in holders)
         taken = {holder.id for holder in holders}
-        racks = [holder.rack for holder in holders if holder.rack is not None]
+        racks = [rack for holder in holders if (rack := rack_of[holder.id])]
         chosen = min(
             (broker for broker in (live if needs_live else brokers) if broker.id not in taken),
             key=lambda broker: (
-                racks.count(broker.rack or ""),
+                racks.count(rack_of[broker.id] or ""),
                 _broker_load(replicas, broker),
                 follows[leader, broker.id],
                 broker.id < leader,

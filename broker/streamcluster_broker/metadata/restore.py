@@ -27,8 +27,9 @@ class RestoreRegister(Struct, frozen=True):
             partitions = tuple(map(self._distrusted, topic.partitions))
             state.topics[topic.name] = replace(topic, partitions=partitions)
         state.notices.clear()
+        author = state.brokers.get(self.author)
         draft.set(
-            controller=NO_NODE if state.brokers[self.author].retired else self.author,
+            controller=self.author if author and not author.retired else NO_NODE,
             controller_epoch=state.controller_epoch + EPOCH_JUMP,
             next_producer_id=state.next_producer_id + PRODUCER_ID_JUMP,
         )

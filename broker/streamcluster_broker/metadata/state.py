@@ -54,7 +54,7 @@ class Broker(_Stored, frozen=True, kw_only=True):
         return [node_id(self.id, shard) for shard in range(self.shards)]
 
 
-class Partition(_Stored, frozen=True, array_like=True, gc=False):
+class Partition(_Stored, frozen=True, array_like=True, omit_defaults=True, gc=False):
     # The first is the preferred leader.
     replicas: tuple[int, ...]
     leader: int
@@ -68,6 +68,24 @@ class Partition(_Stored, frozen=True, array_like=True, gc=False):
     suspects: tuple[int, ...] = ()
     # While it moves, the replicas that it is to end with; `replicas` then holds the old ones too.
     target: tuple[int, ...] = ()
+    # The replicas that it did not have before the move.
+    adding: tuple[int, ...] = ()
+    # The cluster began the move by itself.
+    automatic: bool = False
+    # The leader has been asked to hand over to the preferred replica.
+    handing_back: bool = False
+
+    @property
+    def origin(self) -> tuple[int, ...]:
+        return self.replicas[: len(self.replicas) - len(self.adding)]
+
+    @property
+    def goal(self) -> tuple[int, ...]:
+        return self.target or self.replicas
+
+    @property
+    def is_under_replicated(self) -> bool:
+        return len(self.isr) < len(self.replicas) - len(self.adding)
 
 
 class Topic(_Stored, frozen=True, kw_only=True):
@@ -80,7 +98,7 @@ class Topic(_Stored, frozen=True, kw_only=True):
     min_isr: int = 1
 
     def required_isr(self, partition: Partition) -> int:
-        return min(self.min_isr, len(partition.replicas))
+        return min(self.min_isr, len(partition.replicas) - len(partition.adding))
 
 
 class Span(_Stored, frozen=True, array_like=True):
@@ -111,6 +129,19 @@ class ClusterState(_Stored, frozen=True, kw_only=True):
     settings: dict[str, str] | None = None
     # Broker settings that admin clients made, by node id; under NO_NODE those for all.
     dynamic_config: dict[int, dict[str, str]] = {}
+    # Brokers that are owed a share of the partitions, whenever they are wanted.
+    unfilled: tuple[int, ...] = ()
+    # The last incarnation of each broker that was unregistered.
+    forgotten: dict[int, int] = {}
+
+    def is_wanted(self, node: int) -> bool:
+        return self.wanted_brokers is None or broker_of(node) < self.wanted_brokers
+
+    def wanted(self) -> list[Broker]:
+        return [broker for _, broker in sorted(self.brokers.items()) if self.is_wanted(broker.id)]
+
+    def rack_of(self, broker: int) -> str | None:
+        return self.racks.get(broker) or self.brokers[broker].rack
 
     def is_live(self, node: int) -> bool:
         broker = self.brokers.get(broker_of(node))

@@ -133,7 +133,7 @@ class GrowTopic(_TopicChange, tag=True, frozen=True, kw_only=True):
                 f"Topic '{self.name}' already has {len(topic.partitions)} partition(s); "
                 f"{self.count} would not be an increase.",
             )
-        factor = len(topic.partitions[0].replicas)
+        factor = len(topic.partitions[0].goal)
         if self.assignments is None:
             _check_factor(state, factor)
         elif len(self.assignments) == added:
@@ -265,9 +265,11 @@ def _keep_offsets(name: str, action: str) -> None:
 
 
 def _check_factor(state: ClusterState, factor: int) -> None:
-    if not 1 <= factor <= len(state.brokers):
-        fault = f"it must be from 1 to the {len(state.brokers)} registered broker(s)"
-    elif not state.live_brokers():
+    wanted = state.wanted()
+    if not 1 <= factor <= len(wanted):
+        which = "registered" if len(wanted) == len(state.brokers) else "remaining"
+        fault = f"it must be from 1 to the {len(wanted)} {which} broker(s)"
+    elif all(broker.fenced for broker in wanted):
         fault = "no broker is live"
     else:
         return
@@ -276,24 +278,33 @@ def _check_factor(state: ClusterState, factor: int) -> None:
     )
 
 
-def _check_assignments(state: ClusterState, assignments: Assignments, factor: int) -> None:
+def assignment_fault(
+    state: ClusterState, nodes: Sequence[int], present: Sequence[int] = ()
+) -> str | None:
+    """Why a partition that has the replicas in `present` may not be given these."""
     known = {node for broker in state.brokers.values() for node in broker.nodes()}
+    if not nodes:
+        return "names no node"
+    if strangers := [node for node in nodes if node not in known]:
+        return f"names node {strangers[0]}, which is not registered"
+    if len({broker_of(node) for node in nodes}) < len(nodes):
+        return "puts two replicas on one broker"
+    if leaving := [node for node in nodes if not state.is_wanted(node) and node not in present]:
+        return f"names node {leaving[0]}, whose broker is leaving the cluster"
+    return None
+
+
+def _check_assignments(state: ClusterState, assignments: Assignments, factor: int) -> None:
     for nodes in assignments:
-        if not nodes:
-            fault = "names no node"
-        elif len(nodes) != factor:
+        fault = assignment_fault(state, nodes)
+        if nodes and len(nodes) != factor:
             fault = f"has {len(nodes)} replica(s) where the topic has {factor}"
-        elif strangers := [node for node in nodes if node not in known]:
-            fault = f"names node {strangers[0]}, which is not registered"
-        elif len({broker_of(node) for node in nodes}) < len(nodes):
-            fault = "puts two replicas on one broker"
-        elif not any(state.is_live(node) for node in nodes):
+        elif not fault and not any(state.is_live(node) for node in nodes):
             fault = "names no live broker"
-        else:
-            continue
-        raise _RefusedError(
-            ErrorCode.INVALID_REPLICA_ASSIGNMENT, f"The assignment {list(nodes[:20])} {fault}."
-        )
+        if fault:
+            raise _RefusedError(
+                ErrorCode.INVALID_REPLICA_ASSIGNMENT, f"The assignment {list(nodes[:20])} {fault}."
+            )
 
 
 def _text_bytes(name: str, config: dict[str, str]) -> int:
@@ -306,12 +317,12 @@ def _check_room(
 ) -> None:
     """Refuses these additions if they would pass a limit."""
     present = state.topics.values()
-    sizes = [(len(topic.partitions), len(topic.partitions[0].replicas)) for topic in present]
+    sizes = [len(each.target or each.replicas) for topic in present for each in topic.partitions]
     text = sum(_text_bytes(topic.name, topic.config) for topic in present)
     for what, added, used, limit in (
         ("topics", topics, len(present), MAX_TOPICS),
-        ("partitions", partitions, sum(count for count, _ in sizes), MAX_PARTITIONS),
-        ("replicas", replicas, sum(count * factor for count, factor in sizes), MAX_REPLICAS),
+        ("partitions", partitions, len(sizes), MAX_PARTITIONS),
+        ("replicas", replicas, sum(sizes), MAX_REPLICAS),
         ("bytes of topic names and settings", text_bytes, text, MAX_TEXT_BYTES),
     ):
         if added > 0 and used + added > limit:

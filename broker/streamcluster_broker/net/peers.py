@@ -14,6 +14,7 @@ from typing import Protocol
 
 from streamcluster_broker.complaints import Complaints
 from streamcluster_broker.config.file import split_address
+from streamcluster_broker.control.health import is_formed
 from streamcluster_broker.control.messages import PeerMessage
 from streamcluster_broker.metadata.state import ClusterState, broker_of, shard_of
 from streamcluster_broker.net.channel import Channel
@@ -54,6 +55,8 @@ class ControlLinks:
         targets = {}
         for number, address in enumerate(self._seeds):
             targets[number] = Target(*split_address(address), Hello(self._me, number), 0)
+        if is_formed(state):
+            targets = {number: targets[number] for number in targets if number in state.brokers}
         for broker in state.brokers.values():
             hello = Hello(self._me, broker.id)
             seed = targets[broker.id][:2] if broker.id in targets else None

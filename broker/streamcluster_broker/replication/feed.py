@@ -9,6 +9,7 @@ from streamcluster_broker.replication.protocol import BATCHES, HEADER, LOG_START
 if TYPE_CHECKING:
     from streamcluster_broker.replication.leader import Leader
     from streamcluster_broker.replication.link import Link
+    from streamcluster_broker.replication.throttle import Allowance
 
 CATCH_UP_BYTES = 512 * 1024
 UNKNOWN = -1
@@ -25,6 +26,7 @@ class Feed:
         self._sent_start = UNKNOWN
         # The leader's high watermark waits for this follower.
         self.gates = False
+        self.allowance: Allowance | None = None
         self._warming = False
         self._purged_at_bind = 0
         # The follower holds all that the leader had at this time.
@@ -64,8 +66,12 @@ class Feed:
             link.send(UNBOUND, leader.stream, 0)
             self.unbind()
             return False
+        allowance = None if self.gates else self.allowance
+        size = min(CATCH_UP_BYTES, allowance.available()) if allowance else CATCH_UP_BYTES
+        if not size:
+            return False
         try:
-            found = log.read(self.next_offset, log.end_offset, CATCH_UP_BYTES)
+            found = log.read(self.next_offset, log.end_offset, size)
         except OSError as error:
             self._warmed(error)
             return False
@@ -74,6 +80,8 @@ class Feed:
             log.warm(self.next_offset, CATCH_UP_BYTES, self._warmed)
             return False
         data, self.next_offset = found
+        if allowance:
+            allowance.spend(len(data))
         self.sent_watermark = log.high_watermark
         link.stream.write(HEADER.pack(len(data), BATCHES, leader.stream, log.high_watermark))
         if isinstance(data, bytes):

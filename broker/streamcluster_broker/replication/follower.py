@@ -29,6 +29,11 @@ class Follower:
         self._stream = 0
         self._attempt = 0
         self._active = True
+        # The old replicas go once this one is in sync, so what they had flushed it flushes first.
+        self._owes_flush = self._host.node_id in set(replica.partition.adding) - set(
+            replica.partition.isr
+        )
+        self._flushing = False
         self.epoch = replica.partition.leader_epoch
         self.leader = replica.partition.leader
 
@@ -74,6 +79,9 @@ class Follower:
             self._acknowledge()
         if high_watermark > log.high_watermark:
             log.high_watermark = min(high_watermark, log.end_offset)
+        if self._owes_flush and not self._flushing and log.end_offset >= high_watermark:
+            self._flushing = True
+            log.sync(self._backlog_flushed)
 
     def advance_start(self, offset: int) -> None:
         self._log.advance_start(min(offset, self._log.high_watermark))
@@ -96,7 +104,14 @@ class Follower:
         self.unbind()
         self._host.runtime.call_later(RETRY_SECONDS, self.follow)
 
+    def _backlog_flushed(self, error: Exception | None) -> None:
+        self._owes_flush = bool(error)
+        if self._link:
+            self._acknowledge()
+
     def _acknowledge(self) -> None:
+        if self._owes_flush:
+            return
         if self._replica.config.flush_each_write:
             self._log.sync(self._synced)
         elif self._link:

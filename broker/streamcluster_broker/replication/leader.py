@@ -13,8 +13,9 @@ from collections import deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Protocol
 
+from streamcluster_broker.metadata.moves import heir_of
 from streamcluster_broker.metadata.partition_changes import AlterIsr, TransferLeader
-from streamcluster_broker.metadata.state import broker_of
+from streamcluster_broker.metadata.state import NO_NODE, broker_of
 from streamcluster_broker.replication.feed import Feed
 from streamcluster_broker.replication.link import WINDOW, Link
 from streamcluster_broker.replication.protocol import (
@@ -88,7 +89,8 @@ class Leader:
         self._gating: list[Feed] = []
         self._waiters: deque[tuple[int, Waiter]] = deque()
         self._proposal: AlterIsr | None = None
-        self._hand_back_at: float | None = None
+        self._heir_since: float | None = None
+        self._retry_at = float("-inf")
         self._resume_at: float | None = None
         self.update()
 
@@ -123,6 +125,8 @@ class Leader:
                 feed.next_offset = log.end_offset
                 feed.sent_watermark = watermark
             else:
+                if feed.allowance:
+                    feed.allowance.live_bytes += size
                 link.catch_up(feed)
         if config.flush_each_write:
             log.sync(self._synced)
@@ -192,6 +196,7 @@ class Leader:
         self._feeds = [known.pop(n) if n in known else Feed(self, n, now) for n in followers]
         for feed in known.values():
             feed.unbind()
+        self.take_allowances()
         adding = self._proposal.add if self._proposal else {}
         for feed in self._feeds:
             gated, feed.gates = feed.gates, feed.node in partition.isr or feed.node in adding
@@ -204,6 +209,11 @@ class Leader:
         if self.config.flush_each_write:
             self.log.sync(self._synced)
         self.advance()
+
+    def take_allowances(self) -> None:
+        replica, allowances = self._replica, self.host.throttles.allowances
+        for feed in self._feeds:
+            feed.allowance = allowances.get((replica.topic.id, replica.index, feed.node))
 
     def tick(self, now: float) -> None:
         lagging_since = now - self.host.config.replica_lag_time_max_ms / 1000
@@ -252,29 +262,36 @@ class Leader:
         self._wake_watchers()
 
     def _consider_handing_back(self, now: float) -> None:
-        partition, host = self._replica.partition, self.host
-        if host.draining:
+        if self.host.draining:
             return
         if self._resume_at is not None and now >= self._resume_at:
             self.accepts_writes, self._resume_at = True, None
-        preferred = partition.replicas[0]
-        if (
-            preferred == partition.leader
-            or not host.config.auto_leader_rebalance_enable
-            or preferred not in partition.isr
-            or not self._feeds[0].link
-        ):
-            self._hand_back_at = None
-        elif self._hand_back_at is None:
-            self._hand_back_at = now + PREFERRED_SETTLE_SECONDS
-        elif now >= self._hand_back_at and host.can_commit_changes():
-            self._hand_back_at = now + HANDOVER_RETRY_SECONDS
+        heir, delay = self._heir()
+        if heir == NO_NODE or not any(f.node == heir and f.link for f in self._feeds):
+            self._heir_since = None
+            return
+        if self._heir_since is None:
+            self._heir_since = now
+        is_due = now >= max(self._heir_since + delay, self._retry_at)
+        if is_due and self.host.can_commit_changes():
+            self._retry_at = now + HANDOVER_RETRY_SECONDS
             self._resume_at = now + HANDOVER_SECONDS
             self.drain(self._hand_back)
 
+    def _heir(self) -> tuple[int, float]:
+        """Who should lead in our place, and for how long that must have been so."""
+        partition = self._replica.partition
+        if partition.target or partition.handing_back:
+            return heir_of(partition, self._replica.topic.required_isr(partition)), 0
+        preferred = partition.replicas[0]
+        is_ready = preferred != partition.leader and preferred in partition.isr
+        if is_ready and self.host.config.auto_leader_rebalance_enable:
+            return preferred, PREFERRED_SETTLE_SECONDS
+        return NO_NODE, 0
+
     def _hand_back(self, error: int) -> None:
-        if not error and not self.accepts_writes:
-            heir = self._replica.partition.replicas[0]
+        heir, _ = self._heir()
+        if not error and not self.accepts_writes and heir != NO_NODE:
             self._resume_at = self.host.runtime.now() + HANDOVER_SWAP_SECONDS
             self.host.propose(TransferLeader(*self._replica.change_key(), heir), self._handed_back)
 

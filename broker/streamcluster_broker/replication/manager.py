@@ -10,13 +10,22 @@ from streamcluster_broker.config.broker import BrokerConfig
 from streamcluster_broker.config.topic import topic_config
 from streamcluster_broker.control.messages import LogEnd, ShardChange
 from streamcluster_broker.metadata.draft import Outcome
-from streamcluster_broker.metadata.state import NO_NODE, ClusterState, Topic, broker_of
+from streamcluster_broker.metadata.state import (
+    NO_NODE,
+    ClusterState,
+    Partition,
+    Topic,
+    broker_of,
+    shard_of,
+)
 from streamcluster_broker.net.stream import PEER_VERSION, Hello, Stream
 from streamcluster_broker.replication.feed import CATCH_UP_BYTES
+from streamcluster_broker.replication.handoff import Handoff
 from streamcluster_broker.replication.leader import Leader
 from streamcluster_broker.replication.link import Link
 from streamcluster_broker.replication.protocol import Control, Corrupt, Follow
 from streamcluster_broker.replication.replica import Replica
+from streamcluster_broker.replication.throttle import Throttles
 from streamcluster_broker.runtime import Runtime
 from streamcluster_broker.storage.manager import LogManager
 from streamcluster_wire.errors import ErrorCode
@@ -35,6 +44,8 @@ class ReplicaEvents(Protocol):
     def oldest_proposal_age(self) -> float: ...
 
     def leadership_changed(self, topic: str, index: int, leader: Leader | None) -> None: ...
+
+    def released(self, revision: int) -> None: ...
 
     def fail(self, reason: str) -> None: ...
 
@@ -62,6 +73,8 @@ class ReplicaManager:
         self.leaders: dict[str | bytes, dict[int, Leader]] = {}
         self.links: dict[int, Link] = {}
         self.draining = False
+        self.handoff = Handoff(events.released)
+        self.throttles = Throttles(node_id, runtime.now())
         self.complain = Complaints(runtime, logger, logging.ERROR)
 
         self._events = events
@@ -75,10 +88,6 @@ class ReplicaManager:
         if isinstance(topic_key, str):
             return self.state.topics.get(topic_key)
         return self.topics_by_id.get(topic_key)
-
-    def may_exist(self, topic_id: bytes, _index: int) -> bool:
-        """Asked of the first shard, which applies each revision before the others can."""
-        return topic_id in self.topics_by_id
 
     def why_not_leader(self, topic_key: str | bytes, index: int) -> ErrorCode:
         topic = self.find_topic(topic_key)
@@ -109,25 +118,31 @@ class ReplicaManager:
         self.state = state
         self.topics_by_id = {topic.id: topic for topic in state.topics.values()}
         for key in [key for key in self.replicas if key[0] not in self.topics_by_id]:
-            self.replicas.pop(key).remove()
+            self._remove(key, keep_data=False)
+        self.throttles.track(state, self.config.rebalance_bytes_per_second)
         for topic in state.topics.values():
             if reconfigured or topic != before.get(topic.id):
-                self._apply_topic(topic, is_first)
+                self._apply_topic(topic, before.get(topic.id), is_first)
         self._leaderless = [r for r in self.replicas.values() if r.partition.leader == NO_NODE]
-        for link in self.links.values():
-            link.early = {
-                key: request
-                for key, request in link.early.items()
-                if key in self.replicas or request.revision > state.revision
-            }
+        for leader in self.all_leaders():
+            leader.take_allowances()
+        for link in list(self.links.values()):
+            early, link.early = link.early, {}
+            for key, request in early.items():
+                if key in self.replicas or request.revision > state.revision:
+                    self.control_received(link, request)
         if self._newest.revision > state.revision:
             self.step_down(self._newest)
+        if is_first and shard_of(self.node_id) == 0:
+            self._tidy()
+        self.handoff.applied(state.revision)
 
     def tick(self, now: float, *, was_stalled: bool) -> None:
         if now - self._probed_at >= PROBE_SECONDS:
             self._probed_at = now
             for link in self.links.values():
                 link.probe()
+        self.throttles.refill(now, self.config.broker_heartbeat_interval_ms / 1000)
         for leader in self.all_leaders():
             if was_stalled:
                 leader.excuse_followers(now)
@@ -217,7 +232,12 @@ class ReplicaManager:
         elif not isinstance(message, Follow):
             if replica and replica.follower:
                 replica.follower.answered(link, message)
-        elif replica and replica.leader and replica.leader.epoch == message.leader_epoch:
+        elif (
+            replica
+            and replica.leader
+            and replica.leader.epoch == message.leader_epoch
+            and link.node in replica.partition.replicas
+        ):
             replica.leader.follow(link, message)
         else:
             link.early[key] = message
@@ -242,12 +262,41 @@ class ReplicaManager:
     def can_commit_changes(self) -> bool:
         return self._events.oldest_proposal_age() < SLOW_CHANGE_SECONDS
 
-    def _apply_topic(self, topic: Topic, is_first: bool) -> None:
+    def _apply_topic(self, topic: Topic, before: Topic | None, is_first: bool) -> None:
         config = topic_config(self.config, topic.config)
         for index, partition in enumerate(topic.partitions):
-            if replica := self.replicas.get((topic.id, index)):
+            key = topic.id, index
+            if self.node_id not in partition.replicas:
+                if key in self.replicas:
+                    self._remove(key, keep_data=self._is_on_broker(partition))
+            elif replica := self.replicas.get(key):
                 replica.update(topic, config)
-            elif self.node_id in partition.replicas:
-                replica = Replica(self, topic, index, config, existed_before=is_first)
-                self.replicas[topic.id, index] = replica
-                replica.open()
+            elif earlier := _partition(before, index):
+                replica = Replica(self, topic, index, config, self._is_on_broker(earlier))
+                self.replicas[key] = replica
+                self.handoff.when_free(self.state.revision, replica.open)
+            else:
+                self.replicas[key] = Replica(self, topic, index, config, existed_before=is_first)
+                self.replicas[key].open()
+
+    def _remove(self, key: tuple[bytes, int], *, keep_data: bool) -> None:
+        self.replicas.pop(key).remove(self.handoff.hold(self.state.revision), keep_data=keep_data)
+
+    def _is_on_broker(self, partition: Partition) -> bool:
+        return broker_of(self.node_id) in map(broker_of, partition.replicas)
+
+    def _tidy(self) -> None:
+        """Deletes what the broker lost while it was down. The first shard does so for all."""
+        at_start = self.topics_by_id
+
+        def keep(topic_id: bytes, index: int) -> bool:
+            if partition := _partition(at_start.get(topic_id), index):
+                return self._is_on_broker(partition)
+            # Made since, perhaps: this shard applies each revision before the others can.
+            return topic_id in self.topics_by_id
+
+        self.logs.delete_others(keep, self.handoff.hold(self.state.revision))
+
+
+def _partition(topic: Topic | None, index: int) -> Partition | None:
+    return topic.partitions[index] if topic and index < len(topic.partitions) else None

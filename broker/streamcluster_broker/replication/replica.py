@@ -33,7 +33,7 @@ class Replica:
         config: TopicConfig,
         existed_before: bool,
     ) -> None:
-        """`existed_before`: an earlier incarnation should have left a folder for it."""
+        """`existed_before`: an earlier incarnation, or another shard, should have left its folder."""
         self.host = host
         self.topic = topic
         self.index = index
@@ -49,11 +49,11 @@ class Replica:
         # No role is taken in an older epoch, nor while the log is being cut.
         self._newest_epoch = self.partition.leader_epoch
         self._cutting = False
-        self._removed = False
+        # Once it is removed: whether to keep the data, and whom to tell when the folder is free.
+        self._removal: tuple[bool, Callable[[], None]] | None = None
 
     def open(self) -> None:
-        if not self._removed:
-            self.host.logs.open(self.topic.id, self.index, self.config.log, self._opened)
+        self.host.logs.open(self.topic.id, self.index, self.config.log, self._opened)
 
     def update(self, topic: Topic, config: TopicConfig) -> None:
         partition = topic.partitions[self.index]
@@ -77,12 +77,12 @@ class Replica:
             self._newest_epoch = leader_epoch
             self._drop_role()
 
-    def remove(self) -> None:
-        """The topic is gone, and its data goes with it."""
+    def remove(self, done: Callable[[], None], *, keep_data: bool) -> None:
+        """The data is kept only for another shard of this broker."""
         self.close()
+        self._removal = keep_data, done
         if self.log and not self._cutting:
-            self.host.logs.delete(self.log)
-        self._removed = True
+            self._resume()
 
     def close(self) -> None:
         self.is_closed = True
@@ -130,6 +130,9 @@ class Replica:
     def _opened(self, log: Log | Exception) -> None:
         if isinstance(log, Exception):
             logger.error("cannot open the log: %s", log, extra=self.fields)
+            if self._removal:
+                self._removal[1]()
+                return
             self.host.runtime.call_later(REOPEN_SECONDS, self.open)
             me = self.host.node_id
             heirs = [node for node in self.partition.isr if node != me]
@@ -149,10 +152,23 @@ class Replica:
         self._resume()
 
     def _resume(self) -> None:
-        if self._removed:
-            self.remove()
-        else:
+        if self._removal is None:
             self.take_role()
+            return
+        assert self.log
+        assert self.mender
+        keep_data, done = self._removal
+        # The next shard must find a missing folder missing too, not take it for an empty log.
+        if keep_data and not (self.mender.is_short and self.log.is_new):
+            self.host.logs.release(self.log, partial(self._released, done))
+        else:
+            self.host.logs.delete(self.log, done)
+
+    def _released(self, done: Callable[[], None], error: Exception | None) -> None:
+        if error:
+            self.host.fail(f"cannot flush {self.topic.name}-{self.index}: {error}")
+        else:
+            done()
 
     def _drop_role(self) -> None:
         leader, follower = self.leader, self.follower

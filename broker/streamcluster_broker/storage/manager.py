@@ -121,19 +121,24 @@ class LogManager:
 
         self._add_chore(log.folder, report)
 
-    def delete(self, log: Log) -> None:
+    def delete(self, log: Log, done: Finish = lambda: None) -> None:
         if self._logs.get(log.folder) is log:
             del self._logs[log.folder]
             log.close(keep_data=False, done=lambda _: None)
         self._add_chore(log.folder, partial(self._remove, log.folder, lambda: False))
+        self._after_chores([log.folder], done)
 
-    def delete_others(self, keep: Callable[[bytes, int], bool]) -> None:
+    def delete_others(
+        self, keep: Callable[[bytes, int], bool], done: Finish = lambda: None
+    ) -> None:
         """Remove the folders that `keep` disowns, but for those of logs that are open here."""
 
         def listed(names: list[str] | Exception) -> None:
             if isinstance(names, Exception):
                 logger.warning("cannot list %s: %s", self.path, names)
+                done()
                 return
+            doomed = []
             for name in names:
                 folder = f"{self.path}/{name}"
                 key = parse_folder_name(name.removesuffix(DELETED))
@@ -144,6 +149,8 @@ class LogManager:
                     self._runtime.offload(Lane.FILES, job, partial(_report_removal, folder))
                 elif not keep(*key):
                     self._add_chore(folder, partial(self._remove, folder, partial(keep, *key)))
+                    doomed.append(folder)
+            self._after_chores(doomed, done)
 
         self._runtime.offload(Lane.FILES, partial(self._files.list_folder, self.path), listed)
 
@@ -161,18 +168,25 @@ class LogManager:
         errors: list[Exception | None] = []
         for log in logs:
             log.close(keep_data=True, done=errors.append)
-        remaining = len(self._chores) + 1
+
+        def closed() -> None:
+            # Through the lane that closes descriptors, so that those are closed too.
+            error = next(filter(None, errors), None)
+            self._runtime.offload(Lane.FILES, lambda: error, done)
+
+        self._after_chores(list(self._chores), closed)
+
+    def _after_chores(self, folders: list[str], done: Finish) -> None:
+        remaining = len(folders) + 1
 
         def count_down(finish: Finish) -> None:
             nonlocal remaining
             remaining -= 1
             if not remaining:
-                # Through the lane that closes descriptors, so that those are closed too.
-                error = next(filter(None, errors), None)
-                self._runtime.offload(Lane.FILES, lambda: error, done)
+                done()
             finish()
 
-        for folder in list(self._chores):
+        for folder in folders:
             self._add_chore(folder, count_down)
         count_down(lambda: None)
 

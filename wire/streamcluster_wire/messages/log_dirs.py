@@ -38,3 +38,32 @@ class DescribeLogDirsResponse(Message):
     throttle_time_ms: Int32 = 0
     error_code: Annotated[Int16, Since(3)] = 0
     results: list[DescribeLogDirsResult] = []
+
+
+class AlterReplicaLogDirTopic(Message):
+    name: str = ""
+    partitions: list[Int32] = []
+
+
+class AlterReplicaLogDir(Message):
+    path: str = ""
+    topics: list[AlterReplicaLogDirTopic] = []
+
+
+class AlterReplicaLogDirsRequest(Message):
+    dirs: list[AlterReplicaLogDir] = []
+
+
+class AlterReplicaLogDirPartitionResult(Message):
+    partition_index: Int32 = 0
+    error_code: Int16 = 0
+
+
+class AlterReplicaLogDirTopicResult(Message):
+    topic_name: str = ""
+    partitions: list[AlterReplicaLogDirPartitionResult] = []
+
+
+class AlterReplicaLogDirsResponse(Message):
+    throttle_time_ms: Int32 = 0
+    results: list[AlterReplicaLogDirTopicResult] = []
