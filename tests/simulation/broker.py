@@ -4,6 +4,7 @@ import logging
 from functools import partial
 
 from streamcluster_broker.control.agent import Agent
+from streamcluster_broker.control.health import is_formed
 from streamcluster_broker.metadata.state import Broker, broker_of, node_id, shard_of
 from streamcluster_broker.shard import Shard
 from streamcluster_broker.storage.manager import LogManager
@@ -24,6 +25,8 @@ class Machine:
         self._network = cluster.network
         self._arrivals: dict[int, float] = {}
         self._reached: dict[int, Agent] = {}
+        self._seeds = 0
+        self._peers: set[int] = set()
         self.id = broker_id
         self.shard_count = shards
         self.disk = Disk(cluster.chance)
@@ -70,7 +73,7 @@ class Machine:
         self.agent = Agent(
             first, cluster.config, me, founders, store, self.disk, self, shards, self._exit
         )
-        self._reached = {}
+        self._reached, self._seeds, self._peers = {}, founders, set()
         first.call_soon(self.agent.start)
         first.call_soon(self._keep_dialling)
 
@@ -109,8 +112,9 @@ class Machine:
     def replicas(self) -> list:
         return [r for process in self.processes for r in process.shard.replicas.replicas.values()]
 
-    def track(self, _state) -> None:
-        """Addresses never change here."""
+    def track(self, state) -> None:
+        self._peers = set(state.brokers).union(() if is_formed(state) else range(self._seeds))
+        self._reached = {peer: each for peer, each in self._reached.items() if peer in self._peers}
 
     def connected(self) -> list[int]:
         return list(self._reached)
@@ -147,7 +151,8 @@ class Machine:
     def _dial_peers(self) -> None:
         for other in self._cluster.machines:
             is_connected = other.agent and self._reached.get(other.id) is other.agent
-            if other is self or is_connected or not self._can_dial(other):
+            is_peer = other is not self and other.id in self._peers
+            if not is_peer or is_connected or not self._can_dial(other):
                 continue
             if other.agent is None:
                 self._reached.pop(other.id, None)

@@ -5,6 +5,7 @@ import multiprocessing
 from collections import Counter
 
 from tests.simulation.random_run import Nemesis, make_cluster, run_faults
+from tests.simulation.reshaper import Reshaper
 
 
 def attempt(seed: int) -> tuple[int, Counter, str | None]:
@@ -19,7 +20,9 @@ def attempt(seed: int) -> tuple[int, Counter, str | None]:
 def missing_from(counts: Counter) -> list[str]:
     """A run in which one of these never happened has shown less than it claims."""
     faults = (f"fault: {kind.replace('_', ' ')}" for kind in Nemesis.WEIGHTS)
-    return [name for name in ("records acknowledged", "elections", *faults) if not counts[name]]
+    requests = (f"request: {kind.replace('_', ' ')}" for kind in Reshaper.WEIGHTS)
+    effects = "records acknowledged", "elections", "replicas moved", "forgotten brokers returned"
+    return [name for name in (*effects, *faults, *requests) if not counts[name]]
 
 
 def run_many(seeds: range, jobs: int) -> int:

@@ -6,9 +6,12 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from streamcluster_broker.config.broker import parse_broker_config
+from streamcluster_broker.control.messages import ShardChange
+from streamcluster_broker.metadata.draft import DONE
+from streamcluster_broker.metadata.rebalancing import is_balanced
 from streamcluster_broker.metadata.state import Partition, broker_of
 from streamcluster_broker.metadata.topic_changes import CreateTopic
-from streamcluster_broker.storage.layout import data_path
+from streamcluster_broker.storage.layout import data_path, folder_name
 from tests.simulation.broker import Machine
 from tests.simulation.clients import Consumer, Producer
 from tests.simulation.invariants import Invariants, require, stored_bytes
@@ -18,6 +21,15 @@ from tests.simulation.store import SharedStore
 
 CONFIG = {"broker.session.timeout.ms": 1000, "replica.lag.time.max.ms": 3000}
 PATIENCE_SECONDS = 60
+
+
+class Wish:
+    def __init__(self, brokers):
+        self.brokers = brokers
+
+    def apply(self, draft):
+        draft.set(wanted_brokers=self.brokers)
+        return DONE
 
 
 class SimulatedCluster:
@@ -59,9 +71,24 @@ class SimulatedCluster:
         self.settle(self._all_are_ready, "every broker to be ready")
         return self
 
+    def add_machine(self) -> Machine:
+        """With an empty disk. It is no seed of the brokers that are running."""
+        self.machines.append(Machine(self, len(self.machines), self.machines[0].shard_count))
+        return self.machines[-1]
+
+    def wish(self, brokers: int):
+        return Wish(brokers)
+
+    def folders(self, broker: int) -> set[str]:
+        return set(self.machines[broker].disk.list_folder("logs"))
+
     def commit(self, change, broker: int = 0):
         outcomes = []
-        self.machines[broker].processes[0].shard.propose(change, outcomes.append)
+        machine = self.machines[broker]
+        if isinstance(change, ShardChange):
+            machine.processes[0].shard.propose(change, outcomes.append)
+        else:
+            machine.agent.register.propose(change, outcomes.append)
         self.run_until(lambda: outcomes, f"an answer to {change}")
         return outcomes[0]
 
@@ -121,6 +148,7 @@ class SimulatedCluster:
             for index in range(len(topic.partitions)):
                 if not self.is_compacted(topic.name):
                     self._check_logs(topic, index)
+        self.settle(self._holds_no_removed_log, "the logs of removed replicas to go")
 
     def is_whole(self, broker: int) -> bool:
         """It runs, and has been in sync everywhere since it started."""
@@ -151,7 +179,18 @@ class SimulatedCluster:
         )
         return True
 
+    def _holds_no_removed_log(self) -> bool:
+        assigned = {
+            (broker_of(node), folder_name(topic.id, index))
+            for topic in self.store.state.topics.values()
+            for index, partition in enumerate(topic.partitions)
+            for node in partition.replicas
+        }
+        found = {(m.id, folder) for m in self.machines for folder in self.folders(m.id)}
+        return found <= assigned
+
     def _is_mended(self, machine: Machine) -> bool:
+        machine.disk.damaged &= {f"logs/{folder}" for folder in self.folders(machine.id)}
         for replica in machine.replicas():
             log, committed = replica.log, self.invariants.committed[replica.topic.id, replica.index]
             if log and log.folder in machine.disk.damaged and not log.truncations:
@@ -178,6 +217,8 @@ class SimulatedCluster:
         if not all(map(self._is_mended, self.machines)):
             return False
         if not self._all_are_ready() or any(client.unacknowledged for client in self.producers):
+            return False
+        if not is_balanced(self.store.state):
             return False
         for topic in self.store.state.topics.values():
             for index, partition in enumerate(topic.partitions):

@@ -3,6 +3,7 @@ brokers, and logs are compared with it straight from the disks."""
 
 from collections import defaultdict
 
+from streamcluster_broker.metadata.restore import EPOCH_JUMP
 from streamcluster_broker.metadata.state import broker_of
 from streamcluster_broker.storage.layout import data_path
 from streamcluster_wire.batch import read_header
@@ -68,7 +69,10 @@ class Invariants:
     def after_step(self, process) -> None:
         state = self._cluster.store.state
         if state is not self._register:
-            self._register = state
+            before, self._register = self._register, state
+            if before and not self._cluster.register_is_forged:
+                self._check_moves(before, state)
+                self._check_incarnations(before, state)
             for topic in state.topics.values():
                 for index in range(len(topic.partitions)):
                     self._check_safe_replicas(topic.name, index)
@@ -80,6 +84,28 @@ class Invariants:
                     if now != self._seen.get(replica):
                         self._check(replica, self._seen.get(replica))
                         self._seen[replica] = now
+
+    def _check_moves(self, before, state) -> None:
+        for name, topic in state.topics.items():
+            earlier = before.topics.get(name)
+            if earlier is None or earlier.id != topic.id:
+                continue
+            for then, now in zip(earlier.partitions, topic.partitions, strict=False):
+                staying = set(map(broker_of, now.replicas))
+                if now.leader_epoch < then.leader_epoch + EPOCH_JUMP // 2 and any(
+                    broker_of(node) not in staying for node in then.isr
+                ):
+                    self._cluster.counts["replicas moved"] += 1
+                    # The same revision may have fenced or doubted some of them.
+                    copies = len(now.isr + now.eligible + now.suspects)
+                    require(copies >= topic.required_isr(now), f"a move left too few copies: {now}")
+
+    def _check_incarnations(self, before, state) -> None:
+        for broker in state.brokers.values():
+            started = broker.id, broker.incarnation
+            if broker.id not in before.brokers and broker.id in before.forgotten:
+                self._cluster.counts["forgotten brokers returned"] += 1
+                require(broker.incarnation > before.forgotten[broker.id], f"{started} ran before")
 
     def _check(self, replica, before: tuple | None) -> None:
         leader, log, key = replica.leader, replica.log, (replica.topic.id, replica.index)

@@ -45,6 +45,9 @@ BUGS = {
         "if watermark <= log.high_watermark or not self.has_min_isr:",
         "if watermark <= log.high_watermark:",
     ),
+    "move-ends-before-target-is-in-sync": Bug(
+        "metadata.moves", "else len(partition.target))", "else 1)"
+    ),
     "crash-taken-for-clean-stop": Bug("metadata.broker_changes", "Loss.UNFLUSHED", "Loss.NOTHING"),
 }
 

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from streamcluster_broker.runtime import Lane
 from tests.simulation.cluster import SimulatedCluster
+from tests.simulation.reshaper import Reshaper
 
 logger = logging.getLogger(__name__)
 
@@ -209,7 +210,9 @@ class Nemesis:
 
 
 def make_cluster(seed: int) -> SimulatedCluster:
-    return SimulatedCluster(seed, brokers=3 if seed % 5 else 4, shards=1 if seed % 3 else 2)
+    # At the lower rate the cluster's own moves last long enough to meet faults.
+    config = {"rebalance.bytes.per.second": 2000 if seed % 2 else 1 << 20}
+    return SimulatedCluster(seed, 3 if seed % 5 else 4, 1 if seed % 3 else 2, config)
 
 
 def run_faults(cluster: SimulatedCluster) -> None:
@@ -218,7 +221,7 @@ def run_faults(cluster: SimulatedCluster) -> None:
     shape = random.Random(cluster.chance.random())
     cluster.start()
     flushes, reckless = shape.random() < 0.25, shape.random() < 0.15
-    padding = shape.choice([0] * 15 + [20_000])
+    padding = shape.choice([0] * 15 + [20_000]) * (cluster.config.rebalance_bytes_per_second > 2000)
     config = {"flush.messages": 1} if flushes else {}
     if shape.random() < 0.5:
         config["segment.ms"] = 1500
@@ -236,7 +239,11 @@ def run_faults(cluster: SimulatedCluster) -> None:
         cluster.producer(TOPIC, acks=1).keep_sending(0.4)
 
     nemesis = Nemesis(cluster, flushes, reckless)
+    reshaper, reshapings = Reshaper(cluster, TOPIC), shape.choice([0, 0, 1, 2])
     for _ in range(shape.randint(4, 12)):
+        for _ in range(reshapings):
+            reshaper.act()
+            cluster.run(shape.choice([0.002, 0.05, 0.5]) * shape.random())
         cluster.run(shape.choice([0.002, 0.05, 0.5, 1.2, 2.5]) * shape.random())
         nemesis.strike()
     cluster.run(shape.random() * 3)
