@@ -7,10 +7,11 @@ from contextlib import suppress
 
 from streamcluster_broker.config.broker import parse_broker_config
 from streamcluster_broker.control.messages import ShardChange
-from streamcluster_broker.metadata.draft import DONE
+from streamcluster_broker.metadata.intent import SetIntent
 from streamcluster_broker.metadata.rebalancing import is_balanced
 from streamcluster_broker.metadata.state import Partition, broker_of
 from streamcluster_broker.metadata.topic_changes import CreateTopic
+from streamcluster_broker.status import Intent
 from streamcluster_broker.storage.layout import data_path, folder_name
 from tests.simulation.broker import Machine
 from tests.simulation.clients import Consumer, Producer
@@ -21,15 +22,6 @@ from tests.simulation.store import SharedStore
 
 CONFIG = {"broker.session.timeout.ms": 1000, "replica.lag.time.max.ms": 3000}
 PATIENCE_SECONDS = 60
-
-
-class Wish:
-    def __init__(self, brokers):
-        self.brokers = brokers
-
-    def apply(self, draft):
-        draft.set(wanted_brokers=self.brokers)
-        return DONE
 
 
 class SimulatedCluster:
@@ -76,8 +68,8 @@ class SimulatedCluster:
         self.machines.append(Machine(self, len(self.machines), self.machines[0].shard_count))
         return self.machines[-1]
 
-    def wish(self, brokers: int):
-        return Wish(brokers)
+    def wish(self, brokers: int) -> SetIntent:
+        return SetIntent(Intent(brokers=brokers))
 
     def folders(self, broker: int) -> set[str]:
         return set(self.machines[broker].disk.list_folder("logs"))
