@@ -21,10 +21,10 @@ $(VENV)/.kernels: $(VENV)/.installed setup.py $(KERNELS)
 	touch $@
 
 test: install
-	$(BIN)/pytest --numprocesses $(TEST_PROCESSES) --dist loadfile tests --ignore tests/compat --ignore tests/faults
+	$(BIN)/pytest --numprocesses $(TEST_PROCESSES) --dist loadfile tests --ignore tests/compat --ignore tests/chart --ignore tests/faults
 
 compat: install
-	$(BIN)/pytest tests/compat
+	$(BIN)/pytest tests/compat tests/chart
 
 # For example: make simulate ARGS="--replay 314"
 simulate: install

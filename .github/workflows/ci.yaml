@@ -33,7 +33,8 @@ jobs:
         with:
           distribution: temurin
           java-version: "17"
-      - run: sudo apt-get update && sudo apt-get install -y kcat
+      - uses: azure/setup-helm@v4
+      - run: sudo apt-get update && sudo apt-get install -y --no-install-recommends kcat lua5.1 prometheus
       - run: make lint
       - run: make test
       - run: make compat

@@ -100,7 +100,7 @@ groups:
             max by (namespace, stream_cluster, group, topic) (streamcluster_consumer_lag_records)[10m:1m]
           ) > 10000
           > max_over_time(
-            max by (namespace, stream_cluster, group, topic) (streamcluster_consumer_lag_records)[10m:1m] offset 10m
+            max by (namespace, stream_cluster, group, topic) (streamcluster_consumer_lag_records)[10m:1m] offset 11m
           )
         for: 10m
         labels: {severity: warning}
