@@ -12,9 +12,16 @@ import typer
 
 from streamcluster_broker.config.file import load_settings, read_key
 from streamcluster_broker.errors import StartupError
-from streamcluster_broker.status import GiveUpPlan, OfflinePartition, RestorePlan, admin_token
+from streamcluster_broker.status import (
+    ClusterView,
+    GiveUpPlan,
+    Intent,
+    OfflinePartition,
+    RestorePlan,
+    admin_token,
+)
 
-app = typer.Typer(help="Look at a running broker, or recover its cluster.", no_args_is_help=True)
+app = typer.Typer(help="Look at, upgrade or recover a running cluster.", no_args_is_help=True)
 
 TIMEOUT_SECONDS = 15
 _OWN_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
@@ -27,6 +34,30 @@ Yes = Annotated[bool, typer.Option("--yes", help="Go ahead without asking.")]
 def status(config: Config) -> None:
     """Print what the broker says about itself, as JSON."""
     typer.echo(msgspec.json.format(_call(config, "GET", "/status")))
+
+
+@app.command()
+def cluster(config: Config) -> None:
+    """Print the whole cluster as JSON: its brokers, moves, and what keeps each from stopping."""
+    typer.echo(msgspec.json.format(_call(config, "GET", "/cluster")))
+
+
+@app.command()
+def raise_format(config: Config, yes: Yes = False) -> None:
+    """Finish an upgrade: use the newest metadata format that every broker supports."""
+    view = msgspec.json.decode(_call(config, "GET", "/cluster"), type=ClusterView)
+    supported = {broker.id: broker.max_format for broker in view.brokers}
+    newest = min(supported.values())
+    if newest < max(supported.values()):
+        older = _brokers(tuple(broker for broker in supported if supported[broker] == newest))
+        if newest == view.format:
+            _fail(f"the format stays {newest}: upgrade {older} first")
+    elif newest == view.format:
+        typer.echo(f"The cluster has format {newest}, the newest that its brokers support.")
+        return
+    _confirm(f"Raise the format from {view.format} to {newest}? Older builds cannot return.", yes)
+    _call(config, "PUT", "/intent", msgspec.json.encode(Intent(format=newest)))
+    typer.echo(f"The cluster has format {newest}.")
 
 
 @app.command()
@@ -88,7 +119,9 @@ def _confirm(question: str, yes: bool) -> None:
         _fail("nothing was changed; add --yes to go ahead")
 
 
-def _call(config: Path, method: str, path: str, **query: str) -> bytes:
+def _call(
+    config: Path, method: str, path: str, sent: bytes | None = None, /, **query: str
+) -> bytes:
     try:
         settings = load_settings(config)
         token = admin_token(read_key(settings.key_file))
@@ -98,7 +131,7 @@ def _call(config: Path, method: str, path: str, **query: str) -> bytes:
     try:
         with closing(http.client.HTTPConnection(host, port, timeout=TIMEOUT_SECONDS)) as connection:
             headers = {"Authorization": f"Bearer {token}"}
-            connection.request(method, f"{path}?{urlencode(query)}", headers=headers)
+            connection.request(method, f"{path}?{urlencode(query)}", sent, headers)
             response = connection.getresponse()
             body = response.read()
     except (OSError, http.client.HTTPException) as error:

@@ -12,7 +12,7 @@ from streamcluster_broker.config.setting import quoted, spell
 from streamcluster_broker.errors import RefusedError
 from streamcluster_broker.observe.http import ReadBody, Reply, text_reply
 from streamcluster_broker.settings import ConfigValue
-from streamcluster_broker.status import BrokerStatus, GiveUpPlan, Intent, RestorePlan
+from streamcluster_broker.status import BrokerStatus, ClusterView, GiveUpPlan, Intent, RestorePlan
 
 _METHODS = {
     "/status": "GET, HEAD",
@@ -29,7 +29,11 @@ class AdminSource(Protocol):
 
     async def status(self) -> BrokerStatus: ...
 
+    async def cluster(self) -> ClusterView: ...
+
     async def set_intent(self, intent: Intent) -> None: ...
+
+    async def forget(self, broker: int) -> None: ...
 
     def give_up_plan(self, topic: str | None) -> GiveUpPlan: ...
 
@@ -52,8 +56,12 @@ async def answer_admin(source: AdminSource, request: h11.Request, read_body: Rea
         match request.method, path:
             case b"GET" | b"HEAD", "/status":
                 return _json(await source.status())
+            case b"GET", "/cluster":
+                return _json(await source.cluster())
             case b"PUT", "/intent":
                 await source.set_intent(_intent(await read_body()))
+            case b"POST", "/forget":
+                await source.forget(msgspec.convert(fields, _Forgetting, strict=False).broker)
             case b"GET", "/give-up-data":
                 return _json(source.give_up_plan(topic))
             case b"GET", "/restore-register":

@@ -8,8 +8,10 @@ from streamcluster_broker.config.live import LiveConfig
 from streamcluster_broker.control.agent import Agent
 from streamcluster_broker.control.health import count_partitions
 from streamcluster_broker.errors import RefusedError
+from streamcluster_broker.metadata.broker_changes import ForgetBroker
 from streamcluster_broker.metadata.draft import Change, Outcome
 from streamcluster_broker.metadata.intent import SetIntent
+from streamcluster_broker.metadata.view import cluster_view
 from streamcluster_broker.observe.host import inspect_cpus, inspect_disk
 from streamcluster_broker.process.scrapes import Scrapes
 from streamcluster_broker.settings import BrokerSettings
@@ -60,8 +62,21 @@ class Monitor:
             disk=disk,
         )
 
+    async def cluster(self) -> ClusterView:
+        async with self._viewing:
+            self._require_lease()
+            state = self._agent.register.state
+            if self._view is None or self._view.revision != state.revision:
+                self._live.follow(state)
+                returns = self._live.config.auto_leader_rebalance_enable
+                self._view = await asyncio.to_thread(cluster_view, state, leaders_return=returns)
+            return self._view
+
     async def set_intent(self, intent: Intent) -> None:
         await self._commit(SetIntent(intent))
+
+    async def forget(self, broker: int) -> None:
+        await self._commit(ForgetBroker(broker))
 
     async def give_up(self, topic: str | None, digest: str) -> None:
         outcomes: list[Outcome] = []
