@@ -221,7 +221,7 @@ class BrokerCollector:
                 else:
                     below_minimum += len(partition.isr) < topic.required_isr(partition)
                 for node in partition.replicas:
-                    if node not in partition.isr and node not in partition.target:
+                    if node not in partition.isr and node not in partition.adding:
                         out_of_sync[broker_of(node)] += 1
         yield _family(
             "cluster_out_of_sync_replicas", "Replicas out of sync.", out_of_sync, "broker"
