@@ -2,6 +2,8 @@
 
 import os
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from e2e.kube import ROOT, Manifest, Namespace, run
 
@@ -21,6 +23,17 @@ def on_node(node: str, *command: str) -> str:
     if ON_KIND:
         return run("docker", "exec", node, *command)
     return run(ROOT / "e2e/k8s-testbed", "node-exec", node.removeprefix("node"), "--", *command)
+
+
+@contextmanager
+def stopped(node: str) -> Iterator[None]:
+    """As by a power cut. The node boots again afterwards, with its disks."""
+    testbed, number = ROOT / "e2e/k8s-testbed", node.removeprefix("node")
+    run(*(("docker", "kill", node) if ON_KIND else (testbed, "stop-node", number)))
+    try:
+        yield
+    finally:
+        run(*(("docker", "start", node) if ON_KIND else (testbed, "start-node", number)))
 
 
 def new_disk(node: str, *, in_memory: bool = False) -> Manifest:

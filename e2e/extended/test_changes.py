@@ -5,11 +5,12 @@ import time
 from pathlib import Path
 
 import pytest
+from confluent_kafka.admin import AdminClient, ConfigResource
 
+from e2e.demo import DEMO, Records, claims, events, evict, frozen, settle, summary, uid
 from e2e.kube import CommandError, Namespace, eventually, example
 from e2e.nodes import PINNING_NODES, new_disk, offer
 
-DEMO = "streamcluster/demo"
 QUICK = "streambenchmark/quick"
 CHILDREN = "statefulsets,services,configmaps,pdb,roles,rolebindings,serviceaccounts,secrets"
 
@@ -26,10 +27,13 @@ def demo(shared: Namespace, storage: dict) -> Namespace:
     return shared
 
 
-def settle(demo: Namespace) -> None:
-    demo.await_condition(DEMO, "UpToDate")
-    demo.await_condition(DEMO, "Ready")
-    eventually(lambda: demo.get("pdb/demo")["status"]["disruptionsAllowed"] == 1)
+@pytest.fixture(scope="module")
+def records(shared: Namespace, storage: dict) -> Records:
+    shared.apply(example("cluster", storage=storage))
+    settle(shared)
+    made = Records(shared, "orders")
+    made.write()
+    return made
 
 
 def pods_up(demo: Namespace) -> int:
@@ -42,9 +46,8 @@ def pods_up(demo: Namespace) -> int:
 
 def test_an_idle_cluster_is_not_written_to(demo: Namespace) -> None:
     def versions() -> list[str]:
-        return [
-            each["metadata"]["resourceVersion"] for each in demo.get(f"stc,{CHILDREN}")["items"]
-        ]
+        found = demo.get(f"stc,pvc,events,{CHILDREN}")["items"]
+        return [each["metadata"]["resourceVersion"] for each in found]
 
     def stays_the_same_for_a_pass() -> None:
         before = versions()
@@ -83,11 +86,85 @@ def test_a_setting_that_only_the_operator_can_refuse_touches_nothing(demo: Names
     assert demo.broker_uids() == pods
 
 
+def test_live_settings_reach_the_brokers_as_written_and_restart_nothing(
+    demo: Namespace, records: Records
+) -> None:
+    pods = demo.broker_uids()
+    spelt = {
+        "log.retention.ms": (604800000, "604800000"),
+        "log.retention.bytes": (45097156608, "45097156608"),
+        "log.retention.hours": (-1, "-1"),
+        "log.cleaner.min.cleanable.ratio": (0.5, "0.5"),
+        "delete.topic.enable": (True, "true"),
+        "auto.create.topics.enable": ("true", "true"),
+    }
+    demo.patch(DEMO, config={name: given for name, (given, _) in spelt.items()})
+    settle(demo)
+    admin = AdminClient({"bootstrap.servers": demo.get(DEMO)["status"]["bootstrapServers"]})
+    (answer,) = admin.describe_configs([ConfigResource("broker", "1")]).values()
+    in_force = answer.result(60)
+    assert [in_force[name].value for name in spelt] == [text for _, text in spelt.values()]
+    assert demo.broker_uids() == pods
+    demo.patch(DEMO, config=dict.fromkeys(spelt))
+
+
+def test_a_paused_cluster_is_only_reported_on(demo: Namespace) -> None:
+    demo.kubectl("annotate", DEMO, "streamcluster.io/paused=true")
+    demo.await_condition(DEMO, "Paused")
+    revision = demo.get("statefulset/demo")["metadata"]["generation"]
+    demo.kubectl("delete", "service/demo-bootstrap")
+    demo.patch(DEMO, memory="2Gi")
+    demo.await_condition(DEMO, "UpToDate", "Unknown", "Paused")
+    assert demo.get("statefulset/demo")["metadata"]["generation"] == revision
+    assert "service/demo-bootstrap" not in demo.names("services")
+
+    demo.patch(DEMO, memory="1Gi")
+    demo.kubectl("annotate", DEMO, "streamcluster.io/paused-")
+    settle(demo)
+    assert "service/demo-bootstrap" in demo.names("services")
+
+
+def test_a_restart_waits_for_a_lagging_follower_and_resumes(
+    demo: Namespace, records: Records
+) -> None:
+    first = uid(demo, "pod/demo-0")
+    with frozen(demo, "demo-2"):
+        demo.await_condition(DEMO, "InSync", "False")
+        assert demo.get("pdb/demo")["spec"]["maxUnavailable"] == 0
+        demo.kubectl("annotate", "pod/demo-0", "streamcluster.io/restart=now")
+        says = demo.await_condition(DEMO, "UpToDate", "False", "WaitingToRestart", "partition ")
+        assert says.startswith("waiting to restart demo-0: demo-2 ")
+        assert uid(demo, "pod/demo-0") == first
+    eventually(lambda: uid(demo, "pod/demo-0") != first)
+    settle(demo)
+    records.assert_all_read_back()
+
+
+def test_a_drain_holds_up_the_next_drain_and_a_restart(demo: Namespace, records: Records) -> None:
+    node, kept, second = summary(demo, 0)["node"], claims(demo), uid(demo, "pod/demo-1")
+    try:
+        demo.kubectl("drain", node, "--pod-selector=streamcluster.io/cluster=demo")
+        with pytest.raises(CommandError, match="disruption budget"):
+            evict(demo, "demo-1", dry_run=True)
+        demo.kubectl("annotate", "pod/demo-1", "streamcluster.io/restart=now")
+        demo.await_condition(DEMO, "UpToDate", "False", "WaitingToRestart", "demo-0 cannot be sch")
+        demo.kubectl("annotate", "pod/demo-1", "streamcluster.io/restart-")
+        records.write()
+        assert (claims(demo), uid(demo, "pod/demo-1")) == (kept, second)
+    finally:
+        demo.kubectl("uncordon", node)
+    eventually(lambda: evict(demo, "demo-1", dry_run=True))
+    first = summary(demo, 0)
+    assert (first["live"], first["catchingUp"]) == (True, 0)
+
+
 def test_a_roll_under_load_goes_one_at_a_time_and_ends(demo: Namespace) -> None:
     old = set(demo.broker_uids())
+    fragile, before = Records(demo, "fragile", replicas=2), len(events(demo, "Restarting"))
+    (controller,) = (n for n in range(3) if summary(demo, n)["controller"])
     demo.apply(example("benchmark", rate=500, duration="90s"))
     demo.await_log("job/quick", "measure ")
-    demo.patch(DEMO, config={"num.partitions": 6})
+    demo.kubectl("annotate", DEMO, "streamcluster.io/restart=1")
     fewest_up = 3
 
     def rolled() -> bool:
@@ -103,7 +180,11 @@ def test_a_roll_under_load_goes_one_at_a_time_and_ends(demo: Namespace) -> None:
     records = demo.get(QUICK)["status"]["result"]["records"]
     assert (records["lost"], records["duplicated"], records["failed"]) == (0, 0, 0)
     assert demo.broker_uids() == new
+    restarts = events(demo, "Restarting")[before:]
+    assert (len(restarts), restarts[-1]) == (3, f"restarting demo-{controller}")
+    assert "partition fragile-" in events(demo, "BelowMinimumISR")[0]
     demo.kubectl("delete", QUICK)
+    fragile.delete()
 
 
 def test_a_bad_image_takes_one_broker_down_and_a_revert_is_enough(demo: Namespace) -> None:
@@ -129,8 +210,11 @@ def test_a_bad_image_takes_one_broker_down_and_a_revert_is_enough(demo: Namespac
 
 
 def test_deleting_and_applying_again_brings_the_same_cluster_back(
-    demo: Namespace, storage: dict
+    demo: Namespace, storage: dict, records: Records
 ) -> None:
+    for policy in ("Delete", "Retain"):
+        demo.patch(DEMO, deletionPolicy=policy)
+        demo.kubectl("wait", DEMO, f"--for=jsonpath={{.status.deletionPolicy}}={policy}")
     cluster_id, kept = demo.get(DEMO)["status"]["clusterId"], demo.names("pvc,secrets")
     key = demo.get("secret/demo-key")["data"]
     demo.kubectl("delete", DEMO)
@@ -142,6 +226,26 @@ def test_deleting_and_applying_again_brings_the_same_cluster_back(
     settle(demo)
     assert demo.get(DEMO)["status"]["clusterId"] == cluster_id
     assert demo.get("secret/demo-key")["data"] == key
+    records.assert_all_read_back()
+
+
+def test_retained_volumes_restore_a_deleted_namespace_and_delete_removes_all(
+    demo: Namespace, storage: dict, records: Records
+) -> None:
+    cluster_id = demo.get(DEMO)["status"]["clusterId"]
+    volumes = [claim["spec"]["volumeName"] for claim in demo.get("pvc")["items"]]
+    demo.kubectl("delete", "namespace", demo.name)
+    demo.create()
+    for volume in volumes:
+        demo.patch(f"pv/{volume}", claimRef={"uid": None, "resourceVersion": None})
+    demo.apply(example("cluster", storage=storage, deletionPolicy="Delete"))
+    settle(demo)
+    assert demo.get(DEMO)["status"]["clusterId"] == cluster_id
+    records.write()
+    records.assert_all_read_back()
+
+    demo.kubectl("delete", DEMO)
+    eventually(lambda: demo.names("pods,pvc,secrets") == [])
 
 
 @pytest.mark.parametrize("render", ["{{ $value }}", "{{ quote $value }}", "{{ toJson $value }}"])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from e2e.kube import CHART, CommandError, Namespace, eventually, example, named
+from e2e.kube import CHART, ROOT, CommandError, Namespace, eventually, example, named
 from e2e.nodes import ON_PLAIN_NODE, PLAIN_NODE, new_disk, offer
 
 DEMO = "streamcluster/demo"
@@ -101,3 +101,20 @@ def test_the_operator_can_be_confined_to_namespaces(
     with pytest.raises(CommandError, match="Forbidden"):
         shared.get("secret/any", account)
     assert "ERROR" not in operator.kubectl("logs", "deployment/streamcluster-operator")
+
+
+def test_the_documented_removal_leaves_nothing(
+    operator: Namespace, chart_values: dict, namespace: Namespace
+) -> None:
+    storage = offer(namespace, [new_disk(PLAIN_NODE)])
+    single = {"brokers": 1, "replicationFactor": 1}
+    namespace.apply(example("cluster", **single, storage=storage, **ON_PLAIN_NODE))
+    namespace.await_condition(DEMO, "Ready")
+
+    namespace.patch(DEMO, deletionPolicy="Delete")
+    namespace.kubectl("wait", DEMO, "--for=jsonpath={.status.deletionPolicy}=Delete")
+    namespace.kubectl("delete", DEMO)
+    uninstall(operator)
+    namespace.kubectl("delete", "--filename", ROOT / "crds")
+    eventually(lambda: namespace.names("pods,pvc,secrets,services,statefulsets,crds") == [])
+    assert [name for name in namespace.names("clusterroles") if "streamcluster" in name] == []

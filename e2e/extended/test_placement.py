@@ -25,6 +25,21 @@ def test_a_node_without_the_static_policy_withholds_ready_only_on_request(
     assert namespace.broker_uids() == pods
 
 
+def test_a_cluster_with_more_brokers_than_volumes_forms_once_it_asks_for_fewer(
+    namespace: Namespace,
+) -> None:
+    storage = offer(namespace, [new_disk(PLAIN_NODE)])
+    pair = {"brokers": 2, "replicationFactor": 1}
+    # The first broker is given the volume, which it might otherwise lose to the second.
+    (volume,) = (name for name in namespace.names("pv") if namespace.name in name)
+    namespace.patch(volume, claimRef={"namespace": namespace.name, "name": "data-demo-0"})
+    namespace.apply(example("laptop", **pair, **ON_PLAIN_NODE, storage=storage))
+    namespace.await_condition(DEMO, "Ready", "False", "Unschedulable", "demo-0 is not ready: ")
+    namespace.patch(DEMO, brokers=1)
+    namespace.await_condition(DEMO, "UpToDate")
+    assert namespace.names("pvc") == ["persistentvolumeclaim/data-demo-0"]
+
+
 def test_a_volume_in_memory_is_not_local(namespace: Namespace) -> None:
     storage = offer(namespace, [new_disk(PINNING_NODES[0], in_memory=True)])
     namespace.apply(example("cluster", **SINGLE, storage=storage, isolation="Required"))
