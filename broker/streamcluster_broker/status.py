@@ -60,6 +60,14 @@ class BrokerStatus(_Report, frozen=True, kw_only=True):
     disk: DiskReport
 
 
+class Pulse(_Report, frozen=True, kw_only=True):
+    """`GET /pulse`: the part of the status that costs a broker nothing to tell, however often."""
+
+    revision: int
+    ready: bool
+    reason: str
+
+
 class Intent(_Report, frozen=True, kw_only=True):
     """What the cluster's owner wants: the body of `PUT /intent`. None leaves a part as it is.
 

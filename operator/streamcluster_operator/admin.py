@@ -7,7 +7,7 @@ import aiohttp
 import msgspec
 from yarl import URL
 
-from streamcluster_broker.status import BrokerStatus, ClusterView, Intent, admin_token
+from streamcluster_broker.status import BrokerStatus, ClusterView, Intent, Pulse, admin_token
 
 T = TypeVar("T")
 
@@ -31,6 +31,9 @@ class AdminClient:
 
     async def status(self) -> BrokerStatus:
         return await self._read("status", BrokerStatus)
+
+    async def pulse(self) -> Pulse:
+        return await self._read("pulse", Pulse)
 
     async def view(self) -> ClusterView:
         return await self._read("cluster", ClusterView)

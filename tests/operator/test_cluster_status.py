@@ -7,7 +7,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
-from streamcluster_broker.status import CpuReport, DiskReport, admin_token
+from streamcluster_broker.status import CpuReport, DiskReport, Pulse, admin_token
 from streamcluster_operator.admin import AdminClient, AdminError
 from streamcluster_operator.cluster.broker import Broker
 from streamcluster_operator.cluster.lookout import Lookout
@@ -136,8 +136,8 @@ class Admin:
     def __init__(self, revision: int | None) -> None:
         self.revision = revision
 
-    async def status(self):
-        return report(revision=(await self.view()).revision)
+    async def pulse(self):
+        return Pulse(revision=(await self.view()).revision, ready=True, reason="")
 
     async def view(self):
         if self.revision is None:

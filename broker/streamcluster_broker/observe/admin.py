@@ -12,10 +12,18 @@ from streamcluster_broker.config.setting import quoted, spell
 from streamcluster_broker.errors import RefusedError
 from streamcluster_broker.observe.http import ReadBody, Reply, text_reply
 from streamcluster_broker.settings import ConfigValue
-from streamcluster_broker.status import BrokerStatus, ClusterView, GiveUpPlan, Intent, RestorePlan
+from streamcluster_broker.status import (
+    BrokerStatus,
+    ClusterView,
+    GiveUpPlan,
+    Intent,
+    Pulse,
+    RestorePlan,
+)
 
 _METHODS = {
     "/status": "GET, HEAD",
+    "/pulse": "GET",
     "/cluster": "GET",
     "/intent": "PUT",
     "/forget": "POST",
@@ -25,9 +33,11 @@ _METHODS = {
 
 
 class AdminSource(Protocol):
-    """All but `status` may raise `RefusedError`."""
+    """All but `status` and `pulse` may raise `RefusedError`."""
 
     async def status(self) -> BrokerStatus: ...
+
+    def pulse(self) -> Pulse: ...
 
     async def cluster(self) -> ClusterView: ...
 
@@ -56,6 +66,8 @@ async def answer_admin(source: AdminSource, request: h11.Request, read_body: Rea
         match request.method, path:
             case b"GET" | b"HEAD", "/status":
                 return _json(await source.status())
+            case b"GET", "/pulse":
+                return _json(source.pulse())
             case b"GET", "/cluster":
                 return _json(await source.cluster())
             case b"PUT", "/intent":

@@ -15,7 +15,7 @@ from streamcluster_broker.metadata.view import cluster_view
 from streamcluster_broker.observe.host import inspect_cpus, inspect_disk
 from streamcluster_broker.process.scrapes import Scrapes
 from streamcluster_broker.settings import BrokerSettings
-from streamcluster_broker.status import BrokerStatus, ClusterView, Intent
+from streamcluster_broker.status import BrokerStatus, ClusterView, Intent, Pulse
 
 STORE_PATIENCE_SECONDS = 8.0
 CHECK_SECONDS = 0.05
@@ -43,16 +43,22 @@ class Monitor:
         reason = self._agent.why_not_ready()
         return not reason, reason
 
+    def pulse(self) -> Pulse:
+        register = self._agent.register
+        ready, reason = self.readiness()
+        return Pulse(
+            revision=register.state.revision, ready=ready, reason=reason or register.problem
+        )
+
     async def status(self) -> BrokerStatus:
         settings, register = self._settings, self._agent.register
         cpu = await asyncio.to_thread(inspect_cpus, settings.shards)
         disk = await asyncio.to_thread(inspect_disk, settings.data_dir)
-        ready, reason = self.readiness()
-        state = register.state
+        pulse, state = self.pulse(), register.state
         return BrokerStatus(
             broker_id=settings.broker_id,
-            ready=ready,
-            reason=reason or register.problem,
+            ready=pulse.ready,
+            reason=pulse.reason,
             cluster_id=state.cluster_id,
             revision=state.revision,
             controller=state.controller,

@@ -7,23 +7,23 @@ revision, so one question to one broker finds it, and the API server is left alo
 from collections import deque
 from collections.abc import Iterable
 
-from streamcluster_broker.status import BrokerStatus
+from streamcluster_broker.status import BrokerStatus, Pulse
 from streamcluster_operator.admin import AdminClient, AdminError
 from streamcluster_operator.cluster.broker import Broker
 
 
-def _gist(report: BrokerStatus) -> object:
-    return report.revision, report.ready, report.reason, report.cpu.pinned
+def _pulse(report: BrokerStatus) -> Pulse:
+    return Pulse(revision=report.revision, ready=report.ready, reason=report.reason)
 
 
 class Lookout:
     def __init__(self) -> None:
-        self._posts: deque[tuple[AdminClient, object]] = deque()
+        self._posts: deque[tuple[AdminClient, Pulse]] = deque()
 
     def post(self, brokers: Iterable[Broker], admins: dict[int, AdminClient]) -> None:
         """Takes what a pass has seen as known."""
         self._posts = deque(
-            (admins[each.id], _gist(each.report)) for each in brokers if each.report
+            (admins[each.id], _pulse(each.report)) for each in brokers if each.report
         )
 
     async def has_news(self) -> bool:
@@ -34,7 +34,7 @@ class Lookout:
         posts.rotate()
         admin, known = posts[0]
         try:
-            if _gist(await admin.status()) == known:
+            if await admin.pulse() == known:
                 return False
         except AdminError:
             pass

@@ -39,20 +39,20 @@ def restart_idle(_spec: ClusterSpec, observed: Observed) -> Step | None:
     return None
 
 
-def roll(spec: ClusterSpec, observed: Observed) -> Step | None:
+def roll(_spec: ClusterSpec, observed: Observed) -> Step | None:
     if not (left := due(observed)):
         return None
     # The controller goes last, so that it moves only once.
     controller = observed.view.controller if observed.view else None
     broker = min(left, key=lambda each: (each.id == controller, -each.id))
-    if obstacle := why_none_may_stop(observed, broker) or _awaited_leadership(spec, observed):
+    if obstacle := why_none_may_stop(observed, broker) or _awaited_leadership(observed):
         return wait("WaitingToRestart", f"waiting to restart {broker.name}: {obstacle}")
     return _restart(Action.EVICT_POD, broker)
 
 
-def await_brokers(spec: ClusterSpec, observed: Observed) -> Step | None:
+def await_brokers(_spec: ClusterSpec, observed: Observed) -> Step | None:
     """A change has not ended until its last broker is back."""
-    if obstacle := why_none_may_stop(observed) or _awaited_leadership(spec, observed):
+    if obstacle := why_none_may_stop(observed) or _awaited_leadership(observed):
         return wait("WaitingForBroker", obstacle)
     return None
 
@@ -64,9 +64,7 @@ def stop_warning(broker: Broker) -> str:
     return first_of(broker.view.stop_warnings, predicate)
 
 
-def _awaited_leadership(spec: ClusterSpec, observed: Observed) -> str | None:
-    if spec.config.get("auto.leader.rebalance.enable") is False:
-        return None
+def _awaited_leadership(observed: Observed) -> str | None:
     for broker in observed.brokers:
         since, count = broker.ready_since, broker.view.awaited_leaderships if broker.view else 0
         if count and since and observed.now - since < LEADERSHIP_PATIENCE:
