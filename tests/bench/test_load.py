@@ -9,10 +9,13 @@ from hdrh.histogram import HdrHistogram
 from streamcluster_bench.errors import BenchmarkError
 from streamcluster_bench.load.payloads import Pool
 from streamcluster_bench.load.protobuf import ProtobufPayloads
+from streamcluster_bench.load.routing import batch_records
 from streamcluster_bench.measure.search import RateSearch
 from streamcluster_bench.measure.thresholds import apply_thresholds
-from streamcluster_bench.plan import Threshold
+from streamcluster_bench.plan import Threshold, make_plan
+from streamcluster_bench.spec import BenchmarkSpec
 from streamcluster_client import Column
+from streamcluster_wire.records import build_batch
 from tests.bench.memory import MemoryLog
 
 COUNT = 200
@@ -167,3 +170,14 @@ def test_a_value_has_its_size_and_carries_its_number_and_time(make, size):
     assert {len(value) for value in values} == {size}
     assert [each.tolist() for each in payloads.read(7, Column.of(values))] == [numbers, due]
     assert payloads.read(8, Column.of([*values, b"\xff"]))[0].tolist() == [-1] * 4
+
+
+@pytest.mark.parametrize("keys", [0, 5])
+@pytest.mark.parametrize("size", [16, 57, 58, 64, 256, 8190])
+@pytest.mark.parametrize("limit", [16_384, 65_536, 1 << 20])
+def test_a_parcel_fills_a_batch_exactly(keys, size, limit):
+    count = batch_records(make_plan(BenchmarkSpec(keys=keys, recordSize=size, batchSize=limit)))
+    record = (bytes(8) if keys else None, bytes(size))
+    assert (
+        len(build_batch([record] * count, 0)) <= limit < len(build_batch([record] * (count + 1), 0))
+    )

@@ -41,6 +41,12 @@ class Pacer:
         self._room = pace.room
         self._fill = min(router.fill_records, pace.room // 2 or 1)
         self._most = max(pace.most_per_turn // self._fill, 1) * self._fill
+        # Waiting for room keeps batches whole when the cluster is the limit. Flat out, making
+        # many at once also costs much less.
+        is_flat_out = pace.schedule.rate is None
+        self._least = (
+            max(min(self._most, pace.room // 4), self._fill) if is_flat_out else self._fill
+        )
         self._next = 0
         self._limit = 0
         self._is_armed = False
@@ -59,8 +65,7 @@ class Pacer:
         return self.has_sent_all and self._room == self._pace.room
 
     def _arm(self) -> None:
-        # Waiting for room for a whole batch keeps batches large when the cluster is the limit.
-        if self._is_armed or self.has_sent_all or self._room < self._fill:
+        if self._is_armed or self._room < self._least or self.has_sent_all:
             return
         self._is_armed = True
         pace, wake = self._pace, 0.0

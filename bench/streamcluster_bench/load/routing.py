@@ -11,14 +11,24 @@ from streamcluster_bench.plan import Plan
 from streamcluster_client import Column
 
 _BATCH_HEADER_SIZE = 61
-_RECORD_FRAMING_SIZE = 12
+_ONE_BYTE_FIELDS = 4  # attributes, timestamp, the key's size and the count of headers
 _KEY_SIZE = 8
 
 
 def batch_records(plan: Plan) -> int:
-    """How many records surely fit in a batch."""
-    size = plan.record_size + _RECORD_FRAMING_SIZE + (_KEY_SIZE if plan.keys else 0)
-    return max((plan.batch_size - _BATCH_HEADER_SIZE) // size, 1)
+    """How many records of one timestamp fill a batch. Fewer would leave it open for the next."""
+    key_size = _KEY_SIZE if plan.keys else 0
+    fields = _ONE_BYTE_FIELDS + key_size + _varint_size(plan.record_size) + plan.record_size
+    room, count = plan.batch_size - _BATCH_HEADER_SIZE, 0
+    for delta_size in range(1, 5):  # a record's offset takes more bytes as the batch fills
+        size = fields + delta_size + _varint_size(fields + delta_size)
+        taken = max(min(room // size, (64 << 7 * (delta_size - 1)) - count), 0)
+        room, count = room - taken * size, count + taken
+    return max(count, 1)
+
+
+def _varint_size(number: int) -> int:
+    return number.bit_length() // 7 + 1
 
 
 @lru_cache(1)

@@ -34,7 +34,9 @@ class Schedule:
 
     def due_ticks(self, numbers: Integers, now: float) -> Integers:
         if self.rate is None:
-            return np.full(len(numbers), int(now * TICKS_PER_SECOND))
+            due = np.empty_like(numbers)
+            due.fill(int(now * TICKS_PER_SECOND))
+            return due
         if self.burst > 1:
             numbers = numbers - numbers % self.burst
         return (numbers * (TICKS_PER_SECOND / self.rate) + 0.5).astype(np.int64)

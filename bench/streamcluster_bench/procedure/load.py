@@ -19,7 +19,8 @@ from streamcluster_bench.targets import Ends
 
 UNLIMITED = 1 << 46
 _SAMPLE_SECONDS = 1.0
-_POLL_SECONDS = 0.02
+_POLL_SECONDS = (0.01, 0.2)  # each poll costs the workers a little, so long waits ask seldom
+_POLL_SHARE = 0.05
 
 
 @dataclass
@@ -126,13 +127,14 @@ class Load:
         progress: Callable[[Status], int] = lambda status: status.movements,
     ) -> bool:
         """Gives up once `progress` has reached no new height for the drain timeout."""
-        best, deadline = -math.inf, 0.0
+        best, deadline, start = -math.inf, 0.0, self.now
+        shortest, longest = _POLL_SECONDS
         while not is_done(status := await self.look(phase)):
             if progress(status) > best:
                 best, deadline = progress(status), self.now + self.rig.plan.drain_timeout
             elif self.now > deadline:
                 return False
-            await asyncio.sleep(_POLL_SECONDS)
+            await asyncio.sleep(min(shortest + (self.now - start) * _POLL_SHARE, longest))
         return True
 
     async def finish(self) -> tuple[Tally, bool]:
