@@ -10,12 +10,14 @@ import aiohttp
 from streamcluster_operator.benchmark.reconcile import BenchmarkReconciler
 from streamcluster_operator.benchmark.standing import is_over
 from streamcluster_operator.benchmark.start import Starter
+from streamcluster_operator.cluster.names import Names
 from streamcluster_operator.cluster.reconcile import ClusterReconciler
-from streamcluster_operator.kinds import BENCHMARK, CLUSTER, Kind, Owner, is_terminating
+from streamcluster_operator.kinds import BENCHMARK, CLUSTER, TOPIC, Kind, Owner, is_terminating
 from streamcluster_operator.kube import Kube, RefusedError, UnreachableError
 from streamcluster_operator.metrics import Metrics
 from streamcluster_operator.options import Options
 from streamcluster_operator.resources.model import Manifest
+from streamcluster_operator.topic.reconcile import TopicsPass
 from streamcluster_operator.work_queue import RetryError, WorkQueue
 
 log = logging.getLogger(__name__)
@@ -28,6 +30,8 @@ _CONFLICT_SECONDS = 0.1
 
 
 class Key(NamedTuple):
+    """StreamTopics go by their cluster's name, and share its key."""
+
     kind: Kind
     namespace: str
     name: str
@@ -69,6 +73,11 @@ class Controller:
                     key = Key(kind, owner.namespace, owner.name)
                     if self._needs_pass(key, resource):
                         self.queue.add(key)
+                    if kind == CLUSTER:  # even with no StreamTopic left, a deletion may be due
+                        self.queue.add(key._replace(kind=TOPIC))
+        for namespace in self._options.namespaces or (None,):
+            for topic in await self._kube.find(TOPIC, namespace):
+                self.queue.add(Key(TOPIC, topic["metadata"]["namespace"], topic["spec"]["cluster"]))
 
     def _needs_pass(self, key: Key, resource: Manifest) -> bool:
         """A cluster that has not been edited has a timer of its own."""
@@ -98,6 +107,8 @@ class Controller:
             raise RetryError(str(error) or "the pass took too long") from None
 
     async def _pass(self, key: Key) -> float | None:
+        if key.kind == TOPIC:
+            return await TopicsPass(self._kube, Names(key.namespace, key.name)).run()
         resource = await self._kube.get(*key)
         if key.kind == CLUSTER:
             self.metrics.show_cluster(key.namespace, key.name, resource)

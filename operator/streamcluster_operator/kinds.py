@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from streamcluster_operator.resources import API_VERSION, GROUP, benchmark, cluster
+from streamcluster_operator.resources import API_VERSION, GROUP, benchmark, cluster, topic
 from streamcluster_operator.resources.model import Manifest
 
 MANAGER = "streamcluster-operator"
@@ -23,13 +23,18 @@ class Kind(NamedTuple):
 
 CLUSTER = Kind(API_VERSION, cluster.KIND, "streamclusters")
 BENCHMARK = Kind(API_VERSION, benchmark.KIND, "streambenchmarks")
+TOPIC = Kind(API_VERSION, topic.KIND, "streamtopics")
 
 BUDGET = Kind("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets")
 CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
 CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps")
+DEFINITION = Kind(
+    "apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions"
+)
 EVENT = Kind("v1", "Event", "events")
 JOB = Kind("batch/v1", "Job", "jobs")
 LEASE = Kind("coordination.k8s.io/v1", "Lease", "leases")
+NAMESPACE = Kind("v1", "Namespace", "namespaces")
 NODE = Kind("v1", "Node", "nodes")
 POD = Kind("v1", "Pod", "pods")
 ROLE = Kind("rbac.authorization.k8s.io/v1", "Role", "roles")
@@ -55,7 +60,7 @@ WATCHED_CHILDREN = (
     STATEFUL_SET,
 )
 _BY_NAME = {
-    kind.name: kind for kind in (*WATCHED_CHILDREN, CLUSTER, BENCHMARK, EVENT, SECRET, LEASE)
+    kind.name: kind for kind in (*WATCHED_CHILDREN, CLUSTER, BENCHMARK, TOPIC, EVENT, SECRET, LEASE)
 }
 
 # On every child, with its owner's name as the value.

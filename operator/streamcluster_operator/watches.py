@@ -14,9 +14,11 @@ import kopf
 
 from streamcluster_operator.controller import Key
 from streamcluster_operator.kinds import (
+    CLUSTER,
     MANAGED_BY_LABEL,
     MANAGER,
     OWNER_LABELS,
+    TOPIC,
     WATCHED_CHILDREN,
     Kind,
 )
@@ -43,6 +45,10 @@ async def watch(
     for kind in OWNER_LABELS:
         kopf.on.event(kind.api_version, kind.plural, registry=registry)(_on_owner(kind, enqueue))
 
+    @kopf.on.event(TOPIC.api_version, TOPIC.plural, registry=registry)
+    async def on_topic(namespace: str | None, spec: kopf.Spec, **_: Any) -> None:
+        enqueue(Key(TOPIC, str(namespace), spec["cluster"]))
+
     async def on_child(namespace: str | None, labels: kopf.Labels, **_: Any) -> None:
         for kind, label in OWNER_LABELS.items():
             if namespace and label in labels:
@@ -66,5 +72,7 @@ async def watch(
 def _on_owner(kind: Kind, enqueue: Callable[[Key], None]) -> Callable[..., Any]:
     async def on_owner(namespace: str, name: str, **_: Any) -> None:
         enqueue(Key(kind, namespace, name))
+        if kind == CLUSTER:
+            enqueue(Key(TOPIC, namespace, name))
 
     return on_owner

@@ -5,11 +5,16 @@ import pytest
 
 from streamcluster_bench.spec import BenchmarkSpec
 from streamcluster_bench.specfile import KUBERNETES_FIELDS
-from streamcluster_operator.resources.crds import benchmark_crd, cluster_crd, generated_files
+from streamcluster_operator.resources.crds import (
+    benchmark_crd,
+    cluster_crd,
+    generated_files,
+    topic_crd,
+)
 
 ROOT = Path(__file__).parents[2]
 CRDS = pytest.mark.parametrize(
-    "crd", [cluster_crd(), benchmark_crd()], ids=["cluster", "benchmark"]
+    "crd", [cluster_crd(), benchmark_crd(), topic_crd()], ids=["cluster", "benchmark", "topic"]
 )
 
 

@@ -15,10 +15,10 @@ metadata:
   labels: {{ $labels }}
 rules:
   - apiGroups: [streamcluster.io]
-    resources: [streamclusters, streambenchmarks]
+    resources: [streamclusters, streambenchmarks, streamtopics]
     verbs: [get, list, watch]
   - apiGroups: [streamcluster.io]
-    resources: [streamclusters/status, streambenchmarks/status]
+    resources: [streamclusters/status, streambenchmarks/status, streamtopics/status]
     verbs: [update]
   - apiGroups: [""]
     resources: [configmaps, serviceaccounts]
@@ -60,6 +60,12 @@ rules:
   # For zones, and for the proof that a volume's node is gone.
   - {apiGroups: [""], resources: [nodes], verbs: [get, list]}
   - {apiGroups: [""], resources: [persistentvolumes], verbs: [get]}
+  # A StreamTopic that goes with its namespace or its CRD deletes no topic.
+  - {apiGroups: [""], resources: [namespaces], verbs: [get]}
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [streamtopics.streamcluster.io]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

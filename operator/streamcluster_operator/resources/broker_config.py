@@ -15,7 +15,7 @@ FROM_REPLICATION_FACTOR = ("default.replication.factor", "offsets.topic.replicat
 _NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
 
 
-def _schema(setting: Setting) -> Manifest:
+def setting_schema(setting: Setting) -> Manifest:
     """A value may be quoted or not, so most have no `type`: each check binds its own kind."""
     default = "" if setting.default is None else f" Default: {spell(setting.default)}."
     if setting.name in FROM_REPLICATION_FACTOR:
@@ -57,7 +57,9 @@ BrokerConfigValues = Annotated[
     WithJsonSchema(
         {
             "type": "object",
-            "properties": {name: _schema(setting) for name, setting in BROKER_SETTINGS.items()},
+            "properties": {
+                name: setting_schema(setting) for name, setting in BROKER_SETTINGS.items()
+            },
         }
     ),
 ]

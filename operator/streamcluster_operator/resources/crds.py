@@ -5,7 +5,7 @@ from pathlib import Path
 import yaml
 from pydantic import BaseModel
 
-from streamcluster_operator.resources import GROUP, VERSION, benchmark, cluster
+from streamcluster_operator.resources import GROUP, VERSION, benchmark, cluster, topic
 from streamcluster_operator.resources.model import Manifest, rule, rules
 from streamcluster_operator.resources.schema import defaulted, structural_schema
 
@@ -25,13 +25,21 @@ def _condition(name: str, field: str = "status") -> str:
     return f'.status.conditions[?(@.type=="{name}")].{field}'
 
 
+def _label_rule(longest_name: int) -> Manifest:
+    return rule(
+        f"self.metadata.name.matches('^[a-z][-a-z0-9]{{0,{longest_name - 1}}}$')",
+        f"metadata.name must start with a letter, have no dot, and be at most "
+        f"{longest_name} characters long",
+    )
+
+
 def _crd(
     kind: str,
     short_name: str,
     description: str,
     spec: Manifest,
     status: type[BaseModel],
-    longest_name: int,
+    name_rules: list[Manifest],
     columns: list[Manifest],
     **subresources: Manifest,
 ) -> Manifest:
@@ -47,13 +55,7 @@ def _crd(
             "spec": spec,
             "status": structural_schema(status, defaults=False),
         },
-        **rules(
-            rule(
-                f"self.metadata.name.matches('^[a-z][-a-z0-9]{{0,{longest_name - 1}}}$')",
-                f"metadata.name must start with a letter, have no dot, and be at most "
-                f"{longest_name} characters long",
-            )
-        ),
+        **rules(*name_rules),
     }
     age = _column("Age", "date", ".metadata.creationTimestamp")
     return {
@@ -97,7 +99,7 @@ def cluster_crd() -> Manifest:
         "Replicating Kafka-protocol brokers on local volumes and exclusive CPUs.",
         defaulted(structural_schema(cluster.ClusterSpec, defaults=True)),
         cluster.ClusterStatus,
-        MAX_CLUSTER_NAME,
+        [_label_rule(MAX_CLUSTER_NAME)],
         [
             _column("Ready", "string", _condition("Ready")),
             _column("Reason", "string", _condition("Ready", "reason")),
@@ -125,7 +127,7 @@ def benchmark_crd() -> Manifest:
         "One benchmark run, as a Job, against a StreamCluster or any Kafka-protocol cluster.",
         structural_schema(benchmark.StreamBenchmarkSpec, defaults=True),
         benchmark.BenchmarkStatus,
-        MAX_BENCHMARK_NAME,
+        [_label_rule(MAX_BENCHMARK_NAME)],
         [
             _column("Cluster", "string", ".spec.cluster"),
             _column("Phase", "string", ".status.phase"),
@@ -139,6 +141,27 @@ def benchmark_crd() -> Manifest:
     )
 
 
+def topic_crd() -> Manifest:
+    return _crd(
+        topic.KIND,
+        "stt",
+        "One topic of a StreamCluster, kept as declared.",
+        structural_schema(topic.TopicSpec, defaults=True),
+        topic.TopicStatus,
+        topic.NAME_RULES,
+        [
+            _column("Cluster", "string", ".spec.cluster"),
+            _column("Ready", "string", _condition("Ready")),
+            _column("Reason", "string", _condition("Ready", "reason")),
+            _column("Partitions", "integer", ".status.partitions"),
+            _column("Replicas", "integer", ".status.replicationFactor"),
+            _column("On-delete", "string", ".status.deletionPolicy"),
+            _column("Topic", "string", ".status.topicName", wide=True),
+            _column("Message", "string", _condition("Ready", "message"), wide=True),
+        ],
+    )
+
+
 class _Dumper(yaml.SafeDumper):
     def ignore_aliases(self, data: object) -> bool:
         return True
@@ -147,7 +170,7 @@ class _Dumper(yaml.SafeDumper):
 def generated_files() -> dict[Path, str]:
     """The chart has them as templates, because Helm never upgrades a chart's `crds/` folder."""
     files = {}
-    for crd in (cluster_crd(), benchmark_crd()):
+    for crd in (cluster_crd(), benchmark_crd(), topic_crd()):
         name = f"{crd['spec']['names']['plural']}.yaml"
         text = _HEADER + yaml.dump(crd, Dumper=_Dumper, sort_keys=False, width=100)
         files[Path("crds", name)] = text

@@ -284,6 +284,12 @@ spec:
                     - 'true'
                     - 'false'
                     x-kubernetes-preserve-unknown-fields: true
+                  rebalance.bytes.per.second:
+                    description: 'Most backlog that a broker sends, or gets, for the cluster''s own moves.
+                      Default: 104857600.'
+                    minimum: 1024
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
                   message.max.bytes:
                     description: 'Largest record batch, as sent. Default: 1048588.'
                     maximum: 2147483647

@@ -1,0 +1,1 @@
+"""StreamTopics. One pass looks after all those of a cluster."""
