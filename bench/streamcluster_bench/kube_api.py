@@ -37,6 +37,8 @@ class KubeApi:
 
     def __init__(self, configuration: client.Configuration, namespace: str) -> None:
         self.namespace = namespace
+        # Before each further try of a call that may be repeated.
+        self.pauses: tuple[float, ...] = _PAUSES_SECONDS
         configuration.retries = 0
         self._client = client.ApiClient(configuration)
 
@@ -50,22 +52,32 @@ class KubeApi:
             raise BenchmarkError(f"not in a pod with a service account: {error}") from None
 
     @classmethod
-    def like_kubectl(cls, namespace: str | None = None) -> "KubeApi":
-        """By the kubeconfig's current context, or else by this pod's service account."""
-        file = os.environ.get("KUBECONFIG") or str(Path("~/.kube/config").expanduser())
-        if "KUBERNETES_SERVICE_HOST" in os.environ and not (
-            os.environ.get("KUBECONFIG") or Path(file).exists()
-        ):
+    def like_kubectl(
+        cls, namespace: str | None = None, context: str | None = None, kubeconfig: str | None = None
+    ) -> "KubeApi":
+        """By a kubeconfig's context, the current one by default, or else by this pod's account."""
+        named = kubeconfig or os.environ.get("KUBECONFIG")
+        file = named or str(Path("~/.kube/config").expanduser())
+        exists = any(Path(each).expanduser().is_file() for each in file.split(os.pathsep))
+        if "KUBERNETES_SERVICE_HOST" in os.environ and not (named or context or exists):
             return cls.of_this_pod(namespace)
+        if not exists:
+            raise BenchmarkError(f"no Kubernetes credentials: there is no kubeconfig at {file}")
         configuration = client.Configuration()
         try:
-            config.load_kube_config(file, client_configuration=configuration)  # type: ignore[no-untyped-call]
-            _, current = config.list_kube_config_contexts(file)  # type: ignore[no-untyped-call]
+            merged = config.kube_config.KubeConfigMerger(file)  # type: ignore[no-untyped-call]
+            loader = config.kube_config.KubeConfigLoader(  # type: ignore[no-untyped-call]
+                merged.config, context, config_base_path=None, config_persister=merged.save_changes
+            )
+            loader.load_and_set(configuration)  # type: ignore[no-untyped-call]
+            usual = loader.current_context["context"].get("namespace")
         except (config.ConfigException, OSError) as error:
             raise BenchmarkError(f"no Kubernetes credentials in {file}: {error}") from None
         except yaml.YAMLError:  # its message would quote a line, which may hold a token
             raise BenchmarkError(f"{file} is not valid YAML") from None
-        return cls(configuration, namespace or current["context"].get("namespace", "default"))
+        except (TypeError, AttributeError, ValueError):
+            raise BenchmarkError(f"{file} is not a kubeconfig") from None
+        return cls(configuration, namespace or usual or "default")
 
     def path(self, plural: str, name: str = "", api_version: str = "v1") -> str:
         root = "apis" if "/" in api_version else "api"
@@ -98,7 +110,7 @@ class KubeApi:
     def _patiently(
         self, method: str, path: str, body: Manifest | None, query: dict[str, str]
     ) -> Manifest:
-        for pause in _PAUSES_SECONDS:
+        for pause in self.pauses:
             try:
                 return self._once(method, path, body, query)
             except UnreachableError:

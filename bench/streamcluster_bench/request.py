@@ -20,19 +20,25 @@ def requested_plan(
 ) -> Plan:
     """`flags` are by their field's name, None if not given. `assignments` are FIELD=VALUE."""
     layers = [read_layer(path) for path in files]
-    fields: Fields = {}
-    for layer in layers:
-        fields = overlay(fields, layer.fields)
-    fields = overlay(fields, validated(dict(flags or {})))
-    for assignment in assignments:
-        fields = _assigned(fields, assignment)
-
+    fields = requested_fields(layers, flags or {}, assignments)
     titles = [layer.title for layer in layers if layer.title]
     if not titles and "preset" not in fields:
         titles = [path.stem for path, layer in zip(files, layers, strict=True) if layer.bare][:1]
     plan = make_plan(BenchmarkSpec.model_validate(fields), titles[-1] if titles else None)
     notes = [note for layer in layers for note in layer.notes]
     return _with_sample(replace(plan, notes=[*plan.notes, *dict.fromkeys(notes)]), layers)
+
+
+def requested_fields(
+    layers: Sequence[Layer], flags: Mapping[str, object], assignments: Sequence[str]
+) -> Fields:
+    fields: Fields = {}
+    for layer in layers:
+        fields = overlay(fields, layer.fields)
+    fields = overlay(fields, validated(dict(flags)))
+    for assignment in assignments:
+        fields = _assigned(fields, assignment)
+    return fields
 
 
 def _assigned(fields: Fields, assignment: str) -> Fields:

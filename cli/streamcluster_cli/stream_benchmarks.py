@@ -24,27 +24,42 @@ class OutOfTimeError(BenchmarkError):
 def manifest_from(file: Path) -> Manifest:
     """The file's StreamBenchmark, checked, with quoted numbers as the API server wants them."""
     workload = read_layer(file).fields
+    if (parts := kubernetes_parts(file)) is None:
+        raise BenchmarkError(f"{file}: expected a manifest with kind: {BENCHMARK.name}")
+    metadata, placement = parts
+    try:
+        return manifest_of(metadata, workload | placement)
+    except BenchmarkError as error:
+        raise BenchmarkError(f"{file}: {error}") from None
+
+
+def kubernetes_parts(file: Path) -> tuple[Manifest, Manifest] | None:
+    """The metadata, and the spec's fields that `read_layer` skips. None if it is no manifest."""
     try:
         # Read again as kubectl would, since no model knows which values in `affinity` are numbers.
         documents = [e for e in yaml.safe_load_all(file.read_bytes()) if isinstance(e, dict)]
-        manifest = next((each for each in documents if each.get("kind") == BENCHMARK.name), None)
-        if manifest is None:
-            raise ValueError(f"expected a manifest with kind: {BENCHMARK.name}")
-        given = manifest.get("spec") or {}
-        placement = {name: given[name] for name in KUBERNETES_FIELDS & given.keys()}
-        spec = parse(StreamBenchmarkSpec, workload | placement, "spec")
-    except (OSError, ValueError) as error:
-        raise BenchmarkError(f"{file}: {error}") from None
-    metadata = manifest.get("metadata") or {}
+    except (OSError, ValueError, yaml.YAMLError) as error:
+        raise BenchmarkError(f"{file}: {' '.join(str(error).split())}") from None
+    manifest = next((each for each in documents if each.get("kind") == BENCHMARK.name), None)
+    if manifest is None:
+        return None
+    metadata, given = manifest.get("metadata") or {}, manifest.get("spec") or {}
     if not isinstance(metadata, dict) or not isinstance(metadata.get("labels") or {}, dict):
         raise BenchmarkError(f"{file}: metadata and its labels must be mappings")
     kept = ("name", "namespace", "labels", "annotations")
-    return {
-        "apiVersion": BENCHMARK.api_version,
-        "kind": BENCHMARK.name,
-        "metadata": {field: metadata[field] for field in kept if metadata.get(field)},
-        "spec": dump(spec),
-    }
+    return (
+        {field: metadata[field] for field in kept if metadata.get(field)},
+        {name: given[name] for name in KUBERNETES_FIELDS & given.keys()},
+    )
+
+
+def manifest_of(metadata: Manifest, fields: Manifest) -> Manifest:
+    try:
+        spec = parse(StreamBenchmarkSpec, fields, "spec")
+    except ValueError as error:
+        raise BenchmarkError(str(error)) from None
+    kind = {"apiVersion": BENCHMARK.api_version, "kind": BENCHMARK.name}
+    return kind | {"metadata": metadata, "spec": dump(spec)}
 
 
 class StreamBenchmarks:
@@ -76,7 +91,7 @@ class StreamBenchmarks:
     def follow(self, name: str, say: Callable[[str], None], seconds: float) -> Manifest:
         """Says each change of its standing, and returns the benchmark once it has ended."""
         said = "no operator has seen it"
-        for _ in _polls(seconds):
+        for _ in polls(seconds):
             try:
                 benchmark = self.get(name)
             except UnreachableError as error:  # the run goes on without the API server
@@ -105,7 +120,7 @@ class StreamBenchmarks:
         return self._api.path(BENCHMARK.plural, name, BENCHMARK.api_version)
 
 
-def _polls(seconds: float) -> Iterator[None]:
+def polls(seconds: float) -> Iterator[None]:
     deadline = time.monotonic() + seconds
     yield
     while (left := deadline - time.monotonic()) > 0:

@@ -24,7 +24,7 @@ def write_report(source: str, out: str | None) -> int:
     if out is None and source != STANDARD_INPUT:
         path = Path(source)
         out = str(path.with_name(re.sub(r"(\.json)?(\.gz)?$", "", path.name, count=1) + ".html"))
-    _write(render(result), out, [source])
+    write_out(render(result), out, [source])
     return PASSED
 
 
@@ -39,7 +39,7 @@ def write_comparison(
     results = [read_result(source) for source in sources]
     comparison = compare(list(zip(_names(sources), results, strict=True)), tolerances)
     if form != "terminal":
-        _write(_WRITERS[form](comparison), out, sources)
+        write_out(_WRITERS[form](comparison), out, sources)
     if form == "terminal" or out not in (None, _STANDARD_OUTPUT):
         print_comparison(comparison)
     if comparison.regressions:
@@ -89,7 +89,7 @@ def _names(sources: list[str]) -> list[str]:
     return [each if uses[each] == 1 else f"{each} ({n})" for n, each in enumerate(sources, 1)]
 
 
-def _write(text: str, out: str | None, sources: list[str]) -> None:
+def write_out(text: str, out: str | None, sources: list[str]) -> None:
     if out is None or out == _STANDARD_OUTPUT:
         sys.stdout.buffer.write(text.encode())
         sys.stdout.buffer.flush()

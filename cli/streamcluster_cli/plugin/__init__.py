@@ -1,0 +1,1 @@
+"""`kubectl streamcluster`. It talks only to the API server; the operator does the work."""
