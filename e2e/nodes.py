@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from e2e.kube import ROOT, Manifest, Namespace, run
 
+TESTBED = ROOT / "e2e/k8s-testbed"
 ON_KIND = os.environ.get("E2E_ON") == "kind"
 *PINNING_NODES, PLAIN_NODE = (
     [f"streamcluster-e2e-worker{n}" for n in ("", 2, 3, 4)]
@@ -22,7 +23,17 @@ ON_PLAIN_NODE = {"nodeSelector": {"kubernetes.io/hostname": PLAIN_NODE}, "tolera
 def on_node(node: str, *command: str) -> str:
     if ON_KIND:
         return run("docker", "exec", node, *command)
-    return run(ROOT / "e2e/k8s-testbed", "node-exec", node.removeprefix("node"), "--", *command)
+    return run(TESTBED, "node-exec", node.removeprefix("node"), "--", *command)
+
+
+def add_node(zone: str) -> str:
+    """On the testbed only. Returns its name."""
+    return run(TESTBED, "add-node", zone).strip()
+
+
+def delete_node(node: str) -> None:
+    """On the testbed only. Its disks go with it."""
+    run(TESTBED, "delete-node", node.removeprefix("node"))
 
 
 @contextmanager

@@ -9,7 +9,7 @@ BUILD_ARGS = $(foreach name,BASE_IMAGE BUILD_IMAGE PIP_INDEX_URL,$(if $($(name))
 CONTEXT := .cache/image
 WHEELS := .cache/wheels
 
-.PHONY: crds image-context image push testbed-image kind e2e e2e-all
+.PHONY: crds image-context image push testbed-image kind e2e e2e-all e2e-day-two
 
 crds: install
 	$(BIN)/python -m streamcluster_operator.resources.crds
@@ -45,7 +45,11 @@ kind:
 	e2e/kind-demo
 
 e2e: install
-	e2e/run e2e --ignore e2e/extended
+	e2e/run e2e --ignore e2e/extended --ignore e2e/day_two
 
 e2e-all: install
-	e2e/run e2e
+	e2e/run e2e --ignore e2e/day_two
+
+# Needs the testbed. For example: make e2e-day-two ARGS="-k drains"
+e2e-day-two: install
+	e2e/day_two/run $(ARGS)
