@@ -132,3 +132,18 @@ async def test_the_result_of_an_earlier_run_of_the_name_is_not_inherited() -> No
     (status,) = await kube.passes("a")
     assert (status["phase"], kube.released()) == ("Waiting", [])
     assert "resultConfigMap" not in status
+
+
+@pytest.mark.parametrize("phase", ["Complete", "Failed"])
+async def test_a_sync_does_not_run_an_ended_benchmark_again(phase: str) -> None:
+    kube = MemoryKube()
+    await kube.add("a")
+    await kube.passes("a")
+    resource = kube.objects[BENCHMARK.name, "a"]
+    resource["status"]["phase"] = phase
+    ended = copy.deepcopy(resource["status"])
+    # Even with every child pruned, new labels, and a new operator.
+    kube.objects = {(BENCHMARK.name, "a"): resource}
+    resource["metadata"]["labels"] = {"app.kubernetes.io/instance": "synced"}
+    assert await kube.passes("a") == [ended]
+    assert list(kube.objects) == [(BENCHMARK.name, "a")]
