@@ -12,6 +12,18 @@ app = typer.Typer(no_args_is_help=True)
 app.add_typer(bench_reports.app)
 app.command()(nightly.nightly)
 
+Files = Annotated[
+    list[Path] | None,
+    Option(
+        "--file",
+        "-f",
+        metavar="FILE",
+        readable=False,
+        help="A StreamBenchmark, a bare spec, or an OMB workload or driver file. "
+        "Repeatable: later files win, and flags win over files.",
+    ),
+]
+
 
 @app.callback()
 def bench() -> None:
@@ -37,17 +49,7 @@ def run(
         str | None,
         Argument(metavar="[PRESET]", help="A workload from bench presets. Default: quick."),
     ] = None,
-    files: Annotated[
-        list[Path] | None,
-        Option(
-            "--file",
-            "-f",
-            metavar="FILE",
-            readable=False,
-            help="A StreamBenchmark, a bare spec, or an OMB workload or driver file. "
-            "Repeatable: later files win, and flags win over files.",
-        ),
-    ] = None,
+    files: Files = None,
     bootstrap: Annotated[
         str | None, Option(metavar="ADDRS", help="Comma-separated host:port addresses.")
     ] = None,

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from e2e.kube import Namespace, example
+from e2e.nodes import ON_PLAIN_NODE, PLAIN_NODE, new_disk, offer
 
 SHORT = ("--set", "warmup=1s", "--set", "duration=3s", "--set", "rate=200")
 ANYWHERE = ("--set", "tolerations=[{operator: Exists}]")
@@ -16,7 +17,8 @@ ANYWHERE = ("--set", "tolerations=[{operator: Exists}]")
 
 @pytest.fixture(scope="module")
 def demo(shared: Namespace) -> Namespace:
-    shared.apply(example("laptop", tolerations=[{"operator": "Exists"}]), example("topic"))
+    storage = offer(shared, [new_disk(PLAIN_NODE) for _ in range(4)])  # one is spare
+    shared.apply(example("laptop", storage=storage, **ON_PLAIN_NODE), example("topic"))
     shared.await_condition("stc/demo", "Ready")
     shared.await_condition("streamtopic/orders", "Ready")
     return shared
@@ -26,7 +28,12 @@ def plugin(namespace: Namespace, *arguments: object, code: int = 0) -> str:
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     command = ["kubectl", "streamcluster", *map(str, arguments), "-n", namespace.name]
     done = subprocess.run(
-        command, env=os.environ | {"PATH": path}, capture_output=True, text=True, check=False
+        command,
+        env=os.environ | {"PATH": path},
+        input="",
+        capture_output=True,
+        text=True,
+        check=False,
     )
     print(done.stderr, done.stdout)
     assert done.returncode == code
@@ -51,6 +58,15 @@ def test_restart_one_broker_and_then_all(demo: Namespace) -> None:
     plugin(demo, "restart", "--wait")
     assert not set(second) & set(demo.broker_uids())
     assert demo.condition("stc/demo", "InSync")["status"] == "True"
+
+
+def test_replace_a_volume(demo: Namespace) -> None:
+    old = demo.get("pvc/data-demo-2")["spec"]["volumeName"]
+    assert "--yes" in plugin(demo, "replace", "--broker", 2, code=2)
+    assert old in plugin(demo, "replace", "--broker", 2, "--yes", "--wait")
+    assert demo.get("pvc/data-demo-2")["spec"]["volumeName"] != old
+    refilled = demo.get("stc/demo")["status"]["brokers"][2]
+    assert (refilled["replicas"], refilled["catchingUp"]) == (6, 0)
 
 
 def test_bench_and_report(demo: Namespace, tmp_path: Path) -> None:

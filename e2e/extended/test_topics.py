@@ -8,13 +8,15 @@ import pytest
 from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic
 
 from e2e.kube import CommandError, Manifest, Namespace, eventually, example, named
+from e2e.nodes import ON_PLAIN_NODE, PLAIN_NODE, new_disk, offer
 
 
 @pytest.fixture(scope="module")
 def demo(shared: Namespace) -> Namespace:
     shared.apply(topic("early"))
     shared.await_condition("streamtopic/early", "Ready", "False", "ClusterNotFound")
-    shared.apply(example("laptop", tolerations=[{"operator": "Exists"}]))
+    storage = offer(shared, [new_disk(PLAIN_NODE) for _ in range(3)])
+    shared.apply(example("laptop", storage=storage, **ON_PLAIN_NODE))
     shared.await_condition("stc/demo", "Ready")
     shared.await_condition("streamtopic/early", "Ready")
     return shared

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple, NoReturn
 import typer
 from typer import Argument, Context, Option
 
+from streamcluster_cli.bench import Files
+
 if TYPE_CHECKING:
     from streamcluster_bench.kube_api import KubeApi
 
@@ -168,16 +170,7 @@ def bench(
         str | None,
         Argument(metavar="[PRESET]", help="From streamcluster bench presets. Default: quick."),
     ] = None,
-    files: Annotated[
-        list[Path] | None,
-        Option(
-            "--file",
-            "-f",
-            metavar="FILE",
-            readable=False,
-            help="A StreamBenchmark, a bare spec, or one of OMB's files. Repeatable.",
-        ),
-    ] = None,
+    files: Files = None,
     assignments: Annotated[
         list[str] | None,
         Option("--set", metavar="FIELD=VALUE", help="Any spec field, like rate=5000. Repeatable."),

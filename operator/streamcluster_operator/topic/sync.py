@@ -37,7 +37,9 @@ async def sync(admin: TopicAdmin, declared: Sequence[Declared], brokers: int) ->
     def outcome(name: str) -> Outcome:
         plan, topic = planned[name], observed.topics.get(name)
         if name in refused:
-            return Outcome(_finding(refused[name]), True, topic)
+            finding = _finding(refused[name])
+            # A broker that lags may not yet list a topic that exists.
+            return Outcome(finding, topic is not None or finding.reason != APPLYING, topic)
         return Outcome(plan.finding, True, topic, plan.manages, changes.get(name))
 
     return {each.name: outcome(each.topic) for each in declared}
