@@ -117,4 +117,6 @@ def test_the_documented_removal_leaves_nothing(
     uninstall(operator)
     namespace.kubectl("delete", "--filename", ROOT / "crds")
     eventually(lambda: namespace.names("pods,pvc,secrets,services,statefulsets,crds") == [])
+    namespace.kubectl("delete", "pv,storageclass", "-l", "app.kubernetes.io/name=streamcluster")
+    assert namespace.names("pv") == []
     assert [name for name in namespace.names("clusterroles") if "streamcluster" in name] == []

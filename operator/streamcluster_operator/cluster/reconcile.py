@@ -100,7 +100,8 @@ class ClusterReconciler:
         self.lookout.post(observed.brokers, sighting.admins)
         waiting = step and step.action is not Action.NONE and observed.founded
         longest = _WAITING_SECONDS if waiting else _IDLE_SECONDS
-        self._delay = min(2 * self._delay, longest) if status == previous else _SOONEST_SECONDS
+        unchanged = dump(status) == resource.get("status")
+        self._delay = min(2 * self._delay, longest) if unchanged else _SOONEST_SECONDS
         return self._delay
 
     async def _storage_class(self, given: Manifest, live: Manifest | None) -> Choice:
