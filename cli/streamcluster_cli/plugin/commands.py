@@ -4,7 +4,6 @@ import io
 import signal
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NamedTuple, NoReturn
 
 import typer
@@ -40,7 +39,7 @@ Kubeconfig = Annotated[
     Option(metavar="FILE", help="Default: $KUBECONFIG, or ~/.kube/config.", rich_help_panel=_PANEL),
 ]
 ClusterName = Annotated[
-    str | None, Argument(metavar="[CLUSTER]", help="May be left out if the namespace has only one.")
+    str | None, Argument(metavar="CLUSTER", help="May be left out if the namespace has only one.")
 ]
 Wait = Annotated[bool, Option("--wait", help="Follow it until the brokers are back in sync.")]
 Timeout = Annotated[
@@ -168,7 +167,7 @@ def bench(
     ctx: Context,
     preset: Annotated[
         str | None,
-        Argument(metavar="[PRESET]", help="From streamcluster bench presets. Default: quick."),
+        Argument(metavar="PRESET", help="From streamcluster bench presets. Default: quick."),
     ] = None,
     files: Files = None,
     assignments: Annotated[
