@@ -1,3 +1,4 @@
+import json
 import os
 import secrets
 from collections.abc import Iterator
@@ -18,8 +19,15 @@ def _own_kubernetes() -> None:
         pytest.exit("start these tests with e2e/run, or `make e2e`", returncode=2)
 
 
+def _is_installed() -> bool:
+    """A Kubernetes that is kept up between runs keeps its release."""
+    return "streamcluster" in Namespace(SYSTEM).helm("list", "--short").split()
+
+
 @pytest.fixture(scope="session")
 def chart_values() -> Manifest:
+    if _is_installed():
+        return json.loads(Namespace(SYSTEM).helm("get", "values", "streamcluster", "--output=json"))
     for node, taint in [*((node, DEDICATED) for node in PINNING_NODES), (PLAIN_NODE, PLAIN)]:
         run("kubectl", "taint", "--overwrite", "node", node, f"{taint['key']}:NoSchedule")
     return {
@@ -30,8 +38,9 @@ def chart_values() -> Manifest:
 
 @pytest.fixture(scope="session")
 def operator(chart_values: Manifest) -> Namespace:
-    system = Namespace(SYSTEM).create()
-    system.helm("install", "streamcluster", CHART, "--wait", values=chart_values)
+    system = Namespace(SYSTEM)
+    if not _is_installed():
+        system.create().helm("install", "streamcluster", CHART, "--wait", values=chart_values)
     return system
 
 
