@@ -53,6 +53,7 @@ class Maintainer:
         key = access.key_secret(owner, named, secrets.token_hex(32))
         for secret in (access.register(owner, named), key):
             if secret["metadata"]["name"] not in present:
+                secret["metadata"] |= ownership_patch(owner, secret, spec.deletion_policy)
                 await self._children.ensure_exists(secret)
         brokers = sighting.observed.brokers
         # When `cpus` is lowered, pods that have not yet restarted still need all their ports.

@@ -1,6 +1,7 @@
 """One pass over a StreamCluster: observe, put its children right, take one step, report."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import aiohttp
 
@@ -35,6 +36,14 @@ _WAITING_SECONDS = 10.0
 _IDLE_SECONDS = 60.0
 
 
+class _Outcome(NamedTuple):
+    sighting: Sighting
+    # The claims and Secrets, as the pass has left them.
+    data: list[Manifest]
+    up_to_date: Finding
+    step: Step | None = None
+
+
 class ClusterReconciler:
     """Looks after one StreamCluster. What it keeps between passes only saves work."""
 
@@ -58,33 +67,15 @@ class ClusterReconciler:
         live = await self._observer.stateful_set()
         choice = await self._storage_class(given, live)
         spec = _spec_to_apply(resource, choice)
-        held = live and isinstance(spec, Finding)
-        wanted = live["spec"]["replicas"] if live and held else given["brokers"]
+        wanted = (
+            live["spec"]["replicas"] if live and isinstance(spec, Finding) else given["brokers"]
+        )
         sighting = await self._observer.look(live, wanted, founded=bool(previous.cluster_id))
         sighting = _with(sighting, live, choice)
-        data, step = sighting.data(), None
-
-        if spec is PAUSED:
-            up_to_date = PAUSED
-        elif old := doomed(self.owner, data):
-            message = f"{old['kind']} {old['metadata']['name']} is going with an earlier cluster"
-            up_to_date = Finding(False, "EarlierClusterRemains", message)
-        else:
-            try:
-                # Before all else, so that no other fault keeps Delete in force.
-                data = await self._maintainer.tend_data(sighting, given["deletionPolicy"])
-                if isinstance(spec, ClusterSpec) and choice.name:
-                    restart = annotation(resource, RESTART_ANNOTATION)
-                    live = await self._maintainer.apply(spec, sighting, choice.name, restart)
-                    sighting = _with(sighting, live, choice)
-                    step = await self._take_step(resource, spec, sighting)
-            except RefusedError as error:
-                spec = Finding(False, "ApplyRefused", str(error))
-            if step:
-                up_to_date = Finding(step.action is Action.NONE, step.reason, step.message)
-            else:
-                assert isinstance(spec, Finding)
-                up_to_date = await self._hold(sighting, spec)
+        outcome = _Outcome(sighting, sighting.data(), PAUSED)
+        if spec is not PAUSED:
+            outcome = await self._converge(resource, spec, sighting, choice)
+        sighting, data, up_to_date, step = outcome
 
         observed, generation = sighting.observed, resource["metadata"]["generation"]
         found = findings(given, observed, up_to_date, choice.finding)
@@ -103,6 +94,28 @@ class ClusterReconciler:
         unchanged = dump(status) == resource.get("status")
         self._delay = min(2 * self._delay, longest) if unchanged else _SOONEST_SECONDS
         return self._delay
+
+    async def _converge(
+        self, resource: Manifest, spec: ClusterSpec | Finding, sighting: Sighting, choice: Choice
+    ) -> _Outcome:
+        data = sighting.data()
+        if old := doomed(self.owner, data):
+            message = f"{old['kind']} {old['metadata']['name']} is going with an earlier cluster"
+            return _Outcome(sighting, data, Finding(False, "EarlierClusterRemains", message))
+        try:
+            # Before all else, so that no other fault keeps Delete in force.
+            data = await self._maintainer.tend_data(sighting, resource["spec"]["deletionPolicy"])
+            if isinstance(spec, Finding):
+                return _Outcome(sighting, data, await self._hold(sighting, spec))
+            restart = annotation(resource, RESTART_ANNOTATION)
+            live = await self._maintainer.apply(spec, sighting, choice.name or "", restart)
+            sighting = _with(sighting, live, choice)
+            step = await self._take_step(resource, spec, sighting)
+        except RefusedError as error:
+            refused = Finding(False, "ApplyRefused", str(error))
+            return _Outcome(sighting, data, await self._hold(sighting, refused))
+        up_to_date = Finding(step.action is Action.NONE, step.reason, step.message)
+        return _Outcome(sighting, data, up_to_date, step)
 
     async def _storage_class(self, given: Manifest, live: Manifest | None) -> Choice:
         classes = await self._kube.find(STORAGE_CLASS, None)
