@@ -15,7 +15,7 @@ import msgspec
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
-from streamcluster_broker.config.file import read_key
+from streamcluster_broker.config.file import dump_settings, read_key
 from streamcluster_broker.metadata.encoding import decode_state
 from streamcluster_broker.metadata.state import ClusterState, broker_of, node_id, shard_of
 from streamcluster_broker.settings import ConfigValue
@@ -120,6 +120,26 @@ class LocalCluster:
         """Start it and return at once; see `wait_ready`."""
         assert broker not in self.running(), f"broker {broker} is running already"
         self._processes[broker] = self._starter.submit(self._launch, broker).result()
+
+    def add_broker(self) -> int:
+        """Lay out one more, which is in no other broker's seeds. Returns its id; see `start`."""
+        broker, first = self.brokers, self.settings[0]
+        port = self._held.enter_context(reserved_ports(Shape(1, self.shards).port_count))
+        peer_port = port + self.shards
+        settings = msgspec.structs.replace(
+            first,
+            broker_id=broker,
+            data_dir=str(self.folder.path / f"broker-{broker}"),
+            seeds=(*self.settings[-1].seeds, f"{first.peer_host}:{peer_port}"),
+            port=port,
+            peer_port=peer_port,
+            admin_port=peer_port + self.shards,
+            metrics_port=peer_port + self.shards + 1,
+        )
+        self.folder.settings_file(broker).write_text(dump_settings(settings))
+        self.settings.append(settings)
+        self.brokers += 1
+        return broker
 
     def start_all(self) -> Self:
         """Start those that are not running, and wait until all are ready."""

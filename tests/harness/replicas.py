@@ -3,6 +3,7 @@
 import hashlib
 from pathlib import Path
 
+from streamcluster_broker.metadata.state import broker_of
 from tests.harness.cluster import LocalCluster, wait_until
 from tests.harness.load import Load
 
@@ -36,7 +37,8 @@ def wait_for_equal_logs(cluster: LocalCluster, topic: str = TOPIC) -> None:
     known = cluster.register().topics[topic]
 
     def is_equal(partition: int) -> bool:
-        logs = (stored_log(cluster, b, known.id, partition) for b in range(cluster.brokers))
+        holders = map(broker_of, known.partitions[partition].replicas)
+        logs = (stored_log(cluster, b, known.id, partition) for b in holders)
         digests = {hashlib.sha256(log).digest() if log else None for log in logs}
         return len(digests) == 1 and None not in digests
 

@@ -33,7 +33,7 @@ class Replica:
         config: TopicConfig,
         existed_before: bool,
     ) -> None:
-        """`existed_before`: an earlier incarnation, or another shard, should have left its folder."""
+        """`existed_before`: an earlier incarnation or another shard should have left its folder."""
         self.host = host
         self.topic = topic
         self.index = index
