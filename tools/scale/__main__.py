@@ -7,14 +7,18 @@ import signal
 import sys
 from pathlib import Path
 
+from tools.kafka import KafkaError
 from tools.scale.brokers import started_brokers
 from tools.scale.client import GONE
 from tools.scale.failover import bring_back, measure_failover
 from tools.scale.report import Report, ScaleError
 from tools.scale.restart import measure_restarts
+from tools.scale.roll import measure_roll
+from tools.scale.service import SERVICE_HOST
 from tools.scale.width import create, measure_width
 
-PARTS = ("width", "kill", "freeze", "restart")
+PARTS = ("width", "kill", "freeze", "restart", "roll")
+CLIENTS = ("java", "librdkafka")
 
 
 def positive(text: str) -> int:
@@ -37,13 +41,16 @@ def parse_arguments() -> argparse.Namespace:
     add("--idle-seconds", type=positive, default=10, help="how long idle CPU is measured")
     add("--log-gb", type=float, nargs="+", default=(1, 10), help="log sizes to restart with")
     add("--tail-mb", type=positive, default=64, help="written after the last checkpoint")
+    add("--clients", nargs="+", choices=CLIENTS, default=CLIENTS, help="that a roll is timed with")
+    add("--roll-partitions", type=positive, default=30, help="that they write and read")
+    add("--service-delay", type=float, default=4, help="seconds until a new broker can be dialled")
     add("--folder", type=Path, help="where the data goes, if not the temporary folder")
     return parser.parse_args()
 
 
 async def measure(options: argparse.Namespace, report: Report) -> None:
     parts = set(options.parts)
-    if parts - {"restart"}:
+    if parts - {"restart", "roll"}:
         with started_brokers(3, options.folder) as brokers:
             await create(brokers, options.partitions, report)
             if "width" in parts:
@@ -56,6 +63,10 @@ async def measure(options: argparse.Namespace, report: Report) -> None:
     if "restart" in parts:
         with started_brokers(1, options.folder) as brokers:
             await measure_restarts(brokers, options.log_gb, options.tail_mb, report)
+    if "roll" in parts:
+        with started_brokers(3, options.folder, SERVICE_HOST) as brokers:
+            partitions, delay = options.roll_partitions, options.service_delay
+            await measure_roll(brokers, options.clients, partitions, delay, report)
 
 
 def main() -> int | str:
@@ -68,7 +79,7 @@ def main() -> int | str:
     report.note("Hard limit on open files", str(options.open_files))
     try:
         asyncio.run(measure(options, report))
-    except (ScaleError, *GONE) as error:
+    except (ScaleError, KafkaError, *GONE) as error:
         return f"error: {error}"
     except KeyboardInterrupt:
         return "error: interrupted"

@@ -11,9 +11,11 @@ from pathlib import Path
 from typing import TypeVar
 
 import psutil
+from msgspec.structs import replace
 
+from streamcluster_broker.config.file import dump_settings
 from streamcluster_cli.local.folder import ClusterFolder, Shape
-from streamcluster_cli.local.ports import reserved_ports
+from streamcluster_cli.local.ports import LOOPBACK, reserved_ports
 from streamcluster_cli.local.process import BrokerProcess, http_get
 from tools.scale.client import GONE, Client
 from tools.scale.report import ScaleError
@@ -37,6 +39,15 @@ class Brokers:
     def kill(self, broker: int) -> None:
         if process := self._running.pop(broker, None):
             process.kill_all_shards()
+
+    async def stop(self, broker: int) -> None:
+        running = self._running.pop(broker)
+        running.process.terminate()
+        if await asyncio.to_thread(running.process.wait):
+            raise ScaleError(f"broker {broker} did not stop cleanly: {running.why_it_ended()}")
+
+    def port(self, broker: int) -> int:
+        return self._settings[broker].port
 
     def freeze(self, broker: int) -> None:
         os.kill(self.process(broker).pid, signal.SIGSTOP)
@@ -73,7 +84,9 @@ class Brokers:
 
 
 @contextmanager
-def started_brokers(count: int, parent: Path | None) -> Iterator[Brokers]:
+def started_brokers(
+    count: int, parent: Path | None, advertised_host: str = LOOPBACK
+) -> Iterator[Brokers]:
     shape = Shape(brokers=count)
     with (
         tempfile.TemporaryDirectory(prefix="streamcluster-scale-", dir=parent) as path,
@@ -81,6 +94,9 @@ def started_brokers(count: int, parent: Path | None) -> Iterator[Brokers]:
     ):
         folder = ClusterFolder(Path(path))
         folder.create(shape, first_port)
+        for settings in folder.load():
+            text = dump_settings(replace(settings, advertised_host=advertised_host))
+            folder.settings_file(settings.broker_id).write_text(text)
         brokers = Brokers(folder)
         try:
             for broker in brokers.ids:
