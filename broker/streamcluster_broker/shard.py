@@ -72,7 +72,7 @@ class Shard:
             OffsetApi(self.replicas),
             LogDirApi(self.replicas),
             ProducerIdApi(self),
-            ClusterApi(runtime, self, config),
+            ClusterApi(runtime, self, config, self.replicas.unreached),
             TopicApi(runtime, self, config),
             ConfigApi(runtime, self, config),
             MoveApi(runtime, self, config),

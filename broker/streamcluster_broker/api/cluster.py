@@ -1,10 +1,11 @@
 """Metadata, DescribeCluster and DescribeTopicPartitions."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
-from streamcluster_broker.api.call import Call, Handlers
+from streamcluster_broker.api.call import Call, Cluster, Handlers
 from streamcluster_broker.api.proposals import AdminApi
 from streamcluster_broker.api.topics import new_topic_id
+from streamcluster_broker.config.broker import BrokerConfig
 from streamcluster_broker.metadata.draft import Outcome
 from streamcluster_broker.metadata.state import (
     NO_NODE,
@@ -12,8 +13,10 @@ from streamcluster_broker.metadata.state import (
     Broker,
     ClusterState,
     Topic,
+    broker_of,
 )
 from streamcluster_broker.metadata.topic_changes import CreateTopic, name_fault, offsets_topic
+from streamcluster_broker.runtime import Runtime
 from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.message import NO_UUID, OPERATIONS_OMITTED
 from streamcluster_wire.messages.cluster import (
@@ -51,6 +54,16 @@ _LASTING = (
 
 
 class ClusterApi(AdminApi):
+    def __init__(
+        self,
+        runtime: Runtime,
+        cluster: Cluster,
+        config: BrokerConfig,
+        unreached: Collection[int] = (),
+    ) -> None:
+        super().__init__(runtime, cluster, config)
+        self._unreached = unreached
+
     def handlers(self) -> Handlers:
         return {
             MetadataRequest: self._metadata,
@@ -62,7 +75,16 @@ class ClusterApi(AdminApi):
         """Any node can take admin requests, so clients are never sent to a dead one."""
         state = self._cluster.state
         known = state.controller != NO_NODE and state.is_live(state.controller)
-        return state.controller if known else self._cluster.node_id
+        is_usable = known and state.controller not in self._unreached
+        return state.controller if is_usable else self._cluster.node_id
+
+    def _unlisted(self) -> set[int]:
+        """Brokers that clients cannot dial yet, and have no need to."""
+        if not self._unreached:
+            return set()
+        topics = self._cluster.state.topics.values()
+        leaders = {partition.leader for topic in topics for partition in topic.partitions}
+        return set(self._unreached) - {broker_of(node) for node in leaders - {NO_NODE}}
 
     def _metadata(self, call: Call, request: MetadataRequest) -> None:
         known = self._cluster.state.topics
@@ -122,13 +144,14 @@ class ClusterApi(AdminApi):
             else:
                 code = errors.get(key) or _absence(key)
                 topics.append(MetadataResponseTopic(error_code=code, name=key))
+        unlisted = self._unlisted()
         return MetadataResponse(
             brokers=[
                 MetadataResponseBroker(
                     node_id=node, host=broker.host, port=port, rack=state.rack_of(broker.id)
                 )
                 for broker, node, port in _nodes(state)
-                if not broker.fenced
+                if not broker.fenced and broker.id not in unlisted
             ],
             cluster_id=state.cluster_id,
             controller_id=self._controller(),
@@ -150,6 +173,7 @@ class ClusterApi(AdminApi):
                 )
             )
             return
+        unlisted = self._unlisted()
         brokers = [
             DescribeClusterBroker(
                 broker_id=node,
@@ -159,7 +183,7 @@ class ClusterApi(AdminApi):
                 is_fenced=broker.fenced,
             )
             for broker, node, port in _nodes(state)
-            if request.include_fenced_brokers or not broker.fenced
+            if request.include_fenced_brokers or not (broker.fenced or broker.id in unlisted)
         ]
         call.reply(
             DescribeClusterResponse(

@@ -31,16 +31,20 @@ def leader_hint(
     endpoints: list[NodeEndpoint],
 ) -> LeaderIdAndEpoch:
     """Saves the client a Metadata request (KIP-951). Adds the leader's address to `endpoints`."""
-    topic = replicas.find_topic(topic_key)
+    # A leader steps down before it applies the revision that names its heir.
+    state, known = replicas.newest, replicas.find_topic(topic_key)
+    topic = known and state.topics.get(known.name)
+    if error not in _REDIRECTS or known is None or topic is None or topic.id != known.id:
+        return _NO_HINT
     # The topic may have been made again, smaller, while the request waited.
-    if error not in _REDIRECTS or topic is None or not 0 <= index < len(topic.partitions):
+    if not 0 <= index < len(topic.partitions):
         return _NO_HINT
     partition = topic.partitions[index]
     node = partition.leader
     if node == NO_NODE:
         return _NO_HINT
     if all(endpoint.node_id != node for endpoint in endpoints):
-        broker = replicas.state.brokers[broker_of(node)]
+        broker = state.brokers[broker_of(node)]
         port, rack = broker.port + shard_of(node), replicas.state.rack_of(broker.id)
         endpoints.append(NodeEndpoint(node_id=node, host=broker.host, port=port, rack=rack))
     return LeaderIdAndEpoch(leader_id=node, leader_epoch=partition.leader_epoch)

@@ -9,6 +9,7 @@ from streamcluster_broker.api.overtaking import OvertakingGuard
 from streamcluster_broker.api.turns import TURN_SECONDS
 from streamcluster_broker.metadata.state import OFFSETS_TOPIC
 from streamcluster_broker.replication.manager import NO_LEADERS, ReplicaManager
+from streamcluster_broker.replication.redirect import refuse_after_handover
 from streamcluster_wire.batch import read_header
 from streamcluster_wire.compression import Compression
 from streamcluster_wire.errors import BatchError, ErrorCode
@@ -164,13 +165,15 @@ class ProduceApi:
         try:
             if leader is None or not is_valid:
                 raise BatchError(self._why_refused(reply.call, acks, key, data.index), "")
-            if self._overtaking.refused and batch:
-                self._overtaking.check(key, data.index, batch, leader.log.producers)
             config = leader.config
             if leader.topic == OFFSETS_TOPIC:
                 raise BatchError(ErrorCode.INVALID_TOPIC_EXCEPTION, "the topic is internal")
             if not leader.accepts_writes:
+                if acks:
+                    refuse_after_handover(leader, _Part(reply, result).settle)
                 raise BatchError(ErrorCode.NOT_LEADER_OR_FOLLOWER, "")
+            if self._overtaking.refused and batch:
+                self._overtaking.check(key, data.index, batch, leader.log.producers)
             if batch is None:
                 raise BatchError(ErrorCode.INVALID_RECORD, "a partition has no record batch")
             if len(batch) > config.max_message_bytes:

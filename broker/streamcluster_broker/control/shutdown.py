@@ -1,4 +1,4 @@
-"""A planned stop: drain, hand leadership over, flush, and record that the stop was clean."""
+"""A planned stop: drain, hand leadership over, redirect clients, flush, and record a clean stop."""
 
 import logging
 from collections.abc import Callable
@@ -10,6 +10,7 @@ from streamcluster_broker.control.messages import Drain, Stop
 from streamcluster_broker.control.register import Register
 from streamcluster_broker.metadata.broker_changes import RetireBroker
 from streamcluster_broker.runtime import Lane, Runtime
+from streamcluster_wire.errors import ErrorCode
 
 logger = logging.getLogger(__name__)
 
@@ -17,6 +18,10 @@ DRAIN_SECONDS = 0.5
 HANDOVER_SECONDS = 5.0
 # Lets the new revision reach the peers, and the last replies their clients.
 LINGER_SECONDS = 0.1
+# A client that learns of the handover from this broker never dials it again. So it stays while
+# clients are connected, until it has redirected none for a while.
+QUIET_SECONDS = 0.6
+REDIRECT_SECONDS = 2.0
 FLUSH_SECONDS = 60.0
 CHECK_SECONDS = 0.005
 
@@ -38,6 +43,8 @@ class Shutdown:
         self._retirement = retirement
         self._on_exit = on_exit
         self._handed_over = False
+        self._redirects = 0
+        self._redirected_at = 0.0
 
     def begin(self) -> None:
         if self._retirement.incarnation:
@@ -53,7 +60,17 @@ class Shutdown:
     def _linger(self) -> None:
         if not self._handed_over:
             logger.warning("stopping without a handover: %s", self._register.problem)
-        self._runtime.call_later(LINGER_SECONDS, self._flush)
+        self._redirected_at = self._runtime.now()
+        wait = partial(self._await, self._have_clients_left, REDIRECT_SECONDS, self._flush)
+        self._runtime.call_later(LINGER_SECONDS, wait if self._handed_over else self._flush)
+
+    def _have_clients_left(self) -> bool:
+        stats, now = self._crew.stats(), self._runtime.now()
+        redirects = sum(one.errors.get(ErrorCode.NOT_LEADER_OR_FOLLOWER.name, 0) for one in stats)
+        if redirects != self._redirects:
+            self._redirects, self._redirected_at = redirects, now
+        is_quiet = now - self._redirected_at >= QUIET_SECONDS
+        return is_quiet or not any(one.connections for one in stats)
 
     def _flush(self) -> None:
         self._crew.tell_all(Stop())

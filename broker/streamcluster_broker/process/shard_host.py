@@ -16,6 +16,7 @@ from streamcluster_broker.net.budgets import InputBudget, OutputBudget
 from streamcluster_broker.net.client_channel import ClientChannel, Limits
 from streamcluster_broker.net.listener import Listener
 from streamcluster_broker.net.peers import ControlLinks, DataLinks, PeerPort
+from streamcluster_broker.net.reach import Reach
 from streamcluster_broker.process.lifetime import leave
 from streamcluster_broker.runtime import Runtime
 from streamcluster_broker.settings import BrokerSettings
@@ -91,6 +92,7 @@ class ShardHost:
         node = node_id(plan.settings.broker_id, number)
         self.shard = Shard(runtime, config, node, logs, self._report, self._track, leave)
         self._links = DataLinks(runtime, self.shard.replicas, plan.key)
+        self._reach = Reach(plan.settings.broker_id, self.shard.replicas.unreached)
         peer_port = PeerPort(runtime, plan.key, self._links, control)
         Listener(sockets.peers, peer_port.admit)
         Listener(sockets.clients, self._admit_client)
@@ -103,6 +105,7 @@ class ShardHost:
 
     def _track(self, state: ClusterState) -> None:
         self._links.track(state)
+        self._reach.track(state)
         self._limits.receive_seconds = self.shard.config.request_receive_timeout_ms / 1000
         self._limits.idle_seconds = self.shard.config.connections_max_idle_ms / 1000
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from streamcluster_broker.replication.leader import Leader
+from streamcluster_broker.replication.redirect import refuse_after_handover
 from streamcluster_broker.runtime import Runtime
 from streamcluster_wire.errors import BatchError, ErrorCode
 
@@ -37,7 +38,7 @@ class PartitionJournal:
     def append(self, batch: bytearray, done: Callable[[int], None]) -> None:
         leader = self._leader
         if not leader.accepts_writes:
-            done(ErrorCode.NOT_LEADER_OR_FOLLOWER)
+            refuse_after_handover(leader, done)
         elif not leader.has_min_isr:
             done(ErrorCode.NOT_ENOUGH_REPLICAS)
         else:

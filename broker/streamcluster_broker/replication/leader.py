@@ -183,6 +183,9 @@ class Leader:
     def consider_adding(self, feed: Feed) -> None:
         caught_up = feed.acknowledged >= max(self.log.high_watermark, self.inherited_end)
         link = feed.link
+        # Once in sync it may lead at any moment, so clients must be able to reach it.
+        if self.has_min_isr and broker_of(feed.node) in self.host.unreached:
+            return
         if caught_up and link and not self._proposal and self.host.state.is_live(feed.node):
             self._alter_isr(AlterIsr(*self._replica.change_key(), {feed.node: link.incarnation}))
 

@@ -67,18 +67,21 @@ class ReplicaManager:
         self.fail = events.fail
         self.next_number = count(1).__next__
         self.state = ClusterState()
+        # Committed, but perhaps not yet on our disk.
+        self.newest = self.state
         self.topics_by_id: dict[bytes, Topic] = {}
         self.replicas: dict[tuple[bytes, int], Replica] = {}
         # What this shard leads, under both the topic's name and its id.
         self.leaders: dict[str | bytes, dict[int, Leader]] = {}
         self.links: dict[int, Link] = {}
         self.draining = False
+        # Brokers that have started, but whose address for clients does not answer yet.
+        self.unreached: set[int] = set()
         self.handoff = Handoff(events.released)
         self.throttles = Throttles(node_id, runtime.now())
         self.complain = Complaints(runtime, logger, logging.ERROR)
 
         self._events = events
-        self._newest = self.state
         self._leaderless: list[Replica] = []
         self._closed_link_bytes = 0
         self._probed_at = runtime.now()
@@ -98,11 +101,11 @@ class ReplicaManager:
         return ErrorCode.NOT_LEADER_OR_FOLLOWER
 
     def is_current(self, node: int, incarnation: int) -> bool:
-        broker = self._newest.brokers.get(broker_of(node))
+        broker = self.newest.brokers.get(broker_of(node))
         return broker is not None and broker.incarnation == incarnation
 
     def step_down(self, state: ClusterState) -> None:
-        self._newest = state
+        self.newest = state
         for replica in self.replicas.values():
             topic = state.topics.get(replica.topic.name)
             if topic and topic.id == replica.topic.id:
@@ -131,8 +134,8 @@ class ReplicaManager:
             for key, request in early.items():
                 if key in self.replicas or request.revision > state.revision:
                     self.control_received(link, request)
-        if self._newest.revision > state.revision:
-            self.step_down(self._newest)
+        if self.newest.revision > state.revision:
+            self.step_down(self.newest)
         if is_first and shard_of(self.node_id) == 0:
             self._tidy()
         self.handoff.applied(state.revision)
