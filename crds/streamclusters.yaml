@@ -467,7 +467,7 @@ spec:
                     pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
                     x-kubernetes-preserve-unknown-fields: true
                   offsets.topic.segment.bytes:
-                    description: 'Segment size of the offsets topic when it is made. Default: 104857600.'
+                    description: 'Segment size of the offsets topic when it is made. Default: 4194304.'
                     maximum: 2147483647
                     minimum: 1048576
                     pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$

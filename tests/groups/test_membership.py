@@ -4,6 +4,8 @@ import pytest
 
 from streamcluster_broker.groups.classic import MAX_GROUP_BYTES
 from streamcluster_broker.groups.journal import MAX_BATCH_BYTES
+from streamcluster_broker.groups.offset_api import LOAD_WAIT_SECONDS
+from streamcluster_broker.groups.partition import RELOAD_SECONDS
 from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.messages import groups
 from tests.groups.rig import GROUP, REBALANCE, SESSION, Rig, errors, subscription
@@ -311,13 +313,30 @@ def test_resigning_answers_everyone_who_waits(rig):
     assert not rig.journal.waiting
 
 
+@pytest.mark.parametrize("outcome", [ErrorCode.NONE, ErrorCode.NOT_COORDINATOR])
+def test_a_commit_is_held_until_a_load_ends(rig, outcome):
+    leader, _ = rig.stable()
+    rig.journal.readable = False
+    rig.fail_over()
+    rig.runtime.advance(RELOAD_SECONDS - 1)
+    commit = leader.commit({("orders", 0): 1})
+    assert commit.response is None
+    rig.journal.readable = True
+    if outcome:
+        rig.coordinator.resign(0)
+    rig.runtime.advance(LOAD_WAIT_SECONDS)
+    assert errors(commit) == [outcome]
+
+
 def test_requests_wait_out_a_load_that_has_to_be_tried_again(rig):
     leader, _ = rig.stable()
     rig.journal.readable = False
     rig.fail_over()
     loading = ErrorCode.COORDINATOR_LOAD_IN_PROGRESS
     assert rig.member().join().error == loading
-    assert errors(leader.commit({("orders", 0): 1})) == [loading]
+    commit = leader.commit({("orders", 0): 1})
+    rig.runtime.advance(LOAD_WAIT_SECONDS)
+    assert errors(commit) == [loading]
     assert rig.describe().error_code == loading
     assert rig.send(groups.ListGroupsRequest()).error == loading
     assert leader.heartbeat() == ErrorCode.NONE

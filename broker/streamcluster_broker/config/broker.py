@@ -160,7 +160,7 @@ class BrokerConfig(Struct, kw_only=True):
     ] = 3
     offsets_topic_segment_bytes: Annotated[
         int, whole("Segment size of the offsets topic when it is made.", MIB)
-    ] = 100 * MIB
+    ] = 4 * MIB  # A new coordinator replays all of the newest segment, which is never compacted.
     offsets_retention_minutes: Annotated[
         int, whole("How long an empty group's offsets are kept.", 1)
     ] = 7 * 24 * 60

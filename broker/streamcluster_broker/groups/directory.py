@@ -31,11 +31,14 @@ class Directory:
     def group_count(self) -> int:
         return sum(len(partition.groups) for partition in self.partitions.values())
 
-    def for_reading(self, group_id: str) -> GroupPartition | ErrorCode:
+    def find(self, group_id: str) -> GroupPartition | None:
         topic = self._cluster.state.topics.get(OFFSETS_TOPIC)
         if topic is None:
-            return ErrorCode.NOT_COORDINATOR
-        partition = self.partitions.get(partition_for(group_id, len(topic.partitions)))
+            return None
+        return self.partitions.get(partition_for(group_id, len(topic.partitions)))
+
+    def for_reading(self, group_id: str) -> GroupPartition | ErrorCode:
+        partition = self.find(group_id)
         if partition is None:
             return ErrorCode.NOT_COORDINATOR
         return partition if partition.loaded else ErrorCode.COORDINATOR_LOAD_IN_PROGRESS

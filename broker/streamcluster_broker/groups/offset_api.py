@@ -34,6 +34,7 @@ from streamcluster_wire.messages.commits import (
 
 _NO_OFFSET = CommittedOffset(offset=-1, leader_epoch=-1, metadata="", commit_ms=0)
 _MAX_INT64 = 2**63 - 1
+LOAD_WAIT_SECONDS = 2.0
 _FIRST_BATCHED_FETCH_VERSION = 8
 _FIRST_FETCH_VERSION_WITH_GROUP_ERROR = 2
 _FIRST_COMMIT_VERSION_WITH_GROUP_NOT_FOUND = 9
@@ -53,6 +54,21 @@ class OffsetApi:
         self._directory = directory
 
     def commit(self, call: Call, request: OffsetCommitRequest) -> None:
+        """Waits for a load: librdkafka fails a commit that is told of one three times."""
+        partition = self._directory.find(request.group_id)
+        if partition is None or partition.loaded:
+            self._commit(call, request)
+            return
+
+        def go_on() -> None:
+            timer.cancel()
+            del partition.load_watchers[go_on]
+            self._commit(call, request)
+
+        partition.load_watchers[go_on] = None
+        timer = self._runtime.call_later(LOAD_WAIT_SECONDS, go_on)
+
+    def _commit(self, call: Call, request: OffsetCommitRequest) -> None:
         offsets, refused = self._screen(request)
 
         def answer(error: ErrorCode) -> None:

@@ -36,6 +36,8 @@ class GroupPartition:
         budget: Budget,
     ) -> None:
         self.loaded = False
+        # Called in order when the load ends or this shard resigns.
+        self.load_watchers: dict[Callable[[], None], None] = {}
         self.groups: dict[str, ClassicGroup] = {}
         # Groups whose tombstones are on their way. They take no request that would change them.
         self.dying: set[str] = set()
@@ -67,6 +69,7 @@ class GroupPartition:
             group.close(ErrorCode.NOT_COORDINATOR)
         self._writer.close()
         self._budget.release()
+        self._wake_load_watchers()
 
     def create(self, group_id: str) -> ClassicGroup:
         group = ClassicGroup(group_id, self._runtime, self._config, self._writer, self._budget)
@@ -138,6 +141,11 @@ class GroupPartition:
         self.loaded = True
         self._timer = self._runtime.call_later(SWEEP_SECONDS, self._sweep)
         self.drop_deleted_topics()
+        self._wake_load_watchers()
+
+    def _wake_load_watchers(self) -> None:
+        for wake in list(self.load_watchers):
+            wake()
 
     def _sweep(self) -> None:
         self._timer = self._runtime.call_later(SWEEP_SECONDS, self._sweep)
