@@ -18,8 +18,8 @@ from streamcluster_broker.control.membership import NEVER, Membership
 from streamcluster_broker.control.messages import LogEnd
 from streamcluster_broker.control.register import Register
 from streamcluster_broker.metadata.broker_changes import AnswerNotices, LeaveNotice, SetLiveness
-from streamcluster_broker.metadata.draft import Change, Draft, Outcome
-from streamcluster_broker.metadata.rebalancing import Rebalance
+from streamcluster_broker.metadata.draft import Change, Outcome
+from streamcluster_broker.metadata.rebalancing import Rebalance, may_rebalance
 from streamcluster_broker.metadata.state import ClusterState
 
 logger = logging.getLogger(__name__)
@@ -27,8 +27,9 @@ logger = logging.getLogger(__name__)
 # Both are multiples of the session timeout.
 NOTICE_WAIT = 2.5
 NOTICE_INTERVAL = 5.0
-# Planning walks every partition, so it is done no more often than this.
+# Planning walks every partition, so it pauses for this long, and for longer in a large cluster.
 PLAN_SECONDS = 0.2
+PLAN_SECONDS_PER_PARTITION = 0.0001
 MAX_OWN_MOVES = 8
 
 
@@ -45,7 +46,7 @@ class Controller:
         # The controller epoch in which we may act without a majority.
         self._mandate: int | None = None
         self._planned_revision = 0
-        self._planned_at = NEVER
+        self._plan_at = NEVER
 
     def decide(self, now: float, own_log_ends: Sequence[LogEnd]) -> None:
         if self._in_flight:
@@ -126,15 +127,15 @@ class Controller:
                 self._propose(election)
 
     def _rebalance(self, state: ClusterState, now: float) -> None:
-        if state.revision == self._planned_revision or now - self._planned_at < PLAN_SECONDS:
-            return
-        self._planned_at = now
-        change, trial = Rebalance(MAX_OWN_MOVES), Draft(state)
-        change.apply(trial)
-        if trial.changed:
-            self._propose(change)
-        else:
+        if (
+            state.revision > self._planned_revision
+            and now >= self._plan_at
+            and may_rebalance(state)
+        ):
+            partitions = sum(len(topic.partitions) for topic in state.topics.values())
+            self._plan_at = now + PLAN_SECONDS + partitions * PLAN_SECONDS_PER_PARTITION
             self._planned_revision = state.revision
+            self._propose(Rebalance(MAX_OWN_MOVES))
 
     def _propose(self, change: Change) -> None:
         self._in_flight += 1

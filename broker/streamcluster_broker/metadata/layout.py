@@ -4,9 +4,10 @@ Each move that evens out lowers, in this order of rank, the crowding of racks, t
 topic, or that of the whole cluster, and raises none of higher rank. So the moves come to an end.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, partial
+from itertools import chain
 from typing import NamedTuple
 
 from streamcluster_broker.metadata.state import ClusterState, broker_of
@@ -23,28 +24,48 @@ class Move(NamedTuple):
 
 
 class _Counts:
-    def __init__(self) -> None:
-        self.total: Counter[int] = Counter()
-        self.by_topic: dict[str, Counter[int]] = defaultdict(Counter)
+    """By place, which is a broker or a node. A topic is counted when it is first asked about."""
 
-    def add(self, topic: str, place: int, amount: int) -> None:
-        self.total[place] += amount
-        self.by_topic[topic][place] += amount
+    def __init__(self, goals: dict[str, list[Nodes]], places_of: Callable[[Nodes], Nodes]) -> None:
+        self._goals = goals
+        self._places_of = cache(places_of)
+        self._by_topic: dict[str, Counter[int]] = {}
+        self._total = self._count(chain.from_iterable(goals.values()))
+
+    def shift(self, topic: str, before: Nodes, after: Nodes) -> None:
+        for counts in (self._of(topic), self._total):
+            counts.subtract(self._places_of(before))
+            counts.update(self._places_of(after))
 
     def load(self, topic: str, place: int) -> tuple[int, int]:
-        return self.by_topic[topic][place], self.total[place]
+        return self._of(topic)[place], self._total[place]
+
+    def is_even(self, places: Sequence[int]) -> bool:
+        totals = [self._total[place] for place in places]
+        return max(totals) - min(totals) <= 1
 
     def gaps(self, topic: str, places: Sequence[int], least: int) -> list[tuple[int, int]]:
         """Givers and takers that differ by `least` or more in this topic, the widest gap first."""
-        own, total = self.by_topic[topic], self.total
+        if len(self._goals[topic]) < least:
+            return []
+        own, total = self._of(topic), self._total
+        fewest = min(own.get(place, 0) for place in places)
         found = [
             (own[taker] - own[giver], total[taker] - total[giver], giver, taker)
             for giver in places
-            if own[giver] >= least
+            if own.get(giver, 0) - fewest >= least
             for taker in places
-            if own[giver] - own[taker] >= least and (least > 1 or total[giver] - total[taker] > 1)
+            if (least > 1 or total[giver] - total[taker] > 1) and own[giver] - own[taker] >= least
         ]
         return [(giver, taker) for *_, giver, taker in sorted(found)]
+
+    def _of(self, topic: str) -> Counter[int]:
+        if topic not in self._by_topic:
+            self._by_topic[topic] = self._count(self._goals[topic])
+        return self._by_topic[topic]
+
+    def _count(self, goals: Iterable[Nodes]) -> Counter[int]:
+        return Counter(chain.from_iterable(map(self._places_of, goals)))
 
 
 class Layout:
@@ -54,16 +75,18 @@ class Layout:
         self._state = state
         self._wanted = [broker.id for broker in state.wanted()]
         self._racks = {broker: state.rack_of(broker) for broker in state.brokers}
-        self._replicas, self._leaders = _Counts(), _Counts()
-        self._shard_replicas, self._shard_leaders = _Counts(), _Counts()
+        goals = {name: [p.goal for p in topic.partitions] for name, topic in state.topics.items()}
+        self._replicas = _Counts(goals, lambda nodes: tuple(map(broker_of, nodes)))
+        self._leaders = _Counts(goals, lambda nodes: (broker_of(nodes[0]),))
+        self._shard_replicas = _Counts(goals, lambda nodes: nodes)
+        self._shard_leaders = _Counts(goals, lambda nodes: nodes[:1])
         # By topic and index, those partitions that are free to move.
-        self._resting: dict[str, dict[int, Nodes]] = {}
-        for name, topic in state.topics.items():
-            self._resting[name] = {}
-            for index, partition in enumerate(topic.partitions):
-                self._count(name, partition.goal, 1)
-                if not partition.target:
-                    self._resting[name][index] = partition.replicas
+        self._resting = {
+            name: {index: p.replicas for index, p in enumerate(topic.partitions) if not p.target}
+            for name, topic in state.topics.items()
+        }
+        # Thousands of partitions share a few sets of nodes.
+        self._may_copy = cache(self._keeps_racks)
 
     def without_unwanted(self, topic: str, index: int) -> Nodes:
         """The best target on wanted brokers alone, of which there must be enough."""
@@ -89,8 +112,8 @@ class Layout:
         return _led_by(nodes, first)
 
     def make(self, topic: str, index: int, target: Nodes) -> Move:
-        self._count(topic, self._state.topics[topic].partitions[index].goal, -1)
-        self._count(topic, target, 1)
+        for counts in (self._replicas, self._leaders, self._shard_replicas, self._shard_leaders):
+            counts.shift(topic, self._state.topics[topic].partitions[index].goal, target)
         self._resting[topic].pop(index, None)
         return Move(topic, index, target)
 
@@ -111,27 +134,33 @@ class Layout:
                 yield from self._even(counts, broker.nodes(), lambda _: shift)
 
     def _across_racks(self) -> Iterator[Move]:
-        racks = len({self._racks[broker] for broker in self._wanted})
-        for topic, resting in self._resting.items() if racks > 1 else ():
+        mends = cache(self._rack_mends)
+        for topic, resting in self._resting.items():
             for index, nodes in list(resting.items()):
-                if len({self._racks[broker_of(node)] for node in nodes}) == len(nodes):
-                    continue
-                holders = [broker_of(node) for node in nodes]
-                load = partial(self._replicas.load, topic)
-                pairs = (
-                    (giver, taker)
-                    for giver in sorted(holders, key=load, reverse=True)
-                    for taker in sorted(set(self._wanted) - set(holders), key=load)
-                    if self._added_crowding(nodes, giver, taker) < 0
-                )
-                if (pair := next(pairs, None)) and (target := self._copied(topic, nodes, *pair)):
-                    yield self.make(topic, index, target)
+                if pairs := mends(nodes):
+                    load = partial(self._replicas.load, topic)
+                    giver = max((giver for giver, _ in pairs), key=load)
+                    taker = min((taker for source, taker in pairs if source == giver), key=load)
+                    if target := self._copied(topic, nodes, giver, taker):
+                        yield self.make(topic, index, target)
+
+    def _rack_mends(self, nodes: Nodes) -> list[tuple[int, int]]:
+        holders = [broker_of(node) for node in nodes]
+        return [
+            (giver, taker)
+            for giver in holders
+            if self._crowding(nodes, giver) > 1
+            for taker in self._wanted
+            if taker not in holders and self._added_crowding(nodes, giver, taker) < 0
+        ]
 
     def _even(
         self, counts: _Counts, places: Sequence[int], shift_in: Callable[[str], Shift]
     ) -> Iterator[Move]:
         for least in (2, 1):
             for topic, resting in self._resting.items():
+                if least == 1 and counts.is_even(places):
+                    return
                 shift = shift_in(topic)
                 while move := next(
                     (
@@ -144,11 +173,13 @@ class Layout:
                 ):
                     yield self.make(topic, *move)
 
-    def _copied(self, topic: str, nodes: Nodes, giver: int, taker: int) -> Nodes | None:
+    def _keeps_racks(self, nodes: Nodes, giver: int, taker: int) -> bool:
         holders = [broker_of(node) for node in nodes]
-        if giver not in holders or taker in holders:
-            return None
-        if self._added_crowding(nodes, giver, taker) > 0:
+        is_possible = giver in holders and taker not in holders
+        return is_possible and self._added_crowding(nodes, giver, taker) <= 0
+
+    def _copied(self, topic: str, nodes: Nodes, giver: int, taker: int) -> Nodes | None:
+        if not self._may_copy(nodes, giver, taker):
             return None
         new = self._idlest_node(topic, taker)
         return tuple(new if broker_of(node) == giver else node for node in nodes)
@@ -164,13 +195,6 @@ class Layout:
     def _idlest_node(self, topic: str, broker: int) -> int:
         nodes = self._state.brokers[broker].nodes()
         return min(nodes, key=partial(self._shard_replicas.load, topic))
-
-    def _count(self, topic: str, nodes: Nodes, amount: int) -> None:
-        self._leaders.add(topic, broker_of(nodes[0]), amount)
-        self._shard_leaders.add(topic, nodes[0], amount)
-        for node in nodes:
-            self._replicas.add(topic, broker_of(node), amount)
-            self._shard_replicas.add(topic, node, amount)
 
 
 def _led_by(nodes: Sequence[int], first: int) -> Nodes:

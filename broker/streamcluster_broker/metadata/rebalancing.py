@@ -40,6 +40,11 @@ def is_balanced(state: ClusterState) -> bool:
     return not (is_moving or any(map(state.is_wanted, state.unfilled)) or any(_on_unwanted(state)))
 
 
+def may_rebalance(state: ClusterState) -> bool:
+    """Cheap, and false while no broker is coming or going."""
+    return bool(state.unfilled) or not all(map(state.is_wanted, state.brokers))
+
+
 class Rebalance(Struct, frozen=True):
     """Starts the next moves, or records that none is left. With nothing to do it edits nothing."""
 
@@ -49,8 +54,6 @@ class Rebalance(Struct, frozen=True):
         state = draft.state
         # Should one of these be wanted again, it is owed its share.
         unwanted = {broker for broker in state.brokers if not state.is_wanted(broker)}
-        if not unwanted and not state.unfilled:
-            return DONE
         draft.set(unfilled=tuple(sorted(unwanted.union(state.unfilled))))
         own = [partition for *_, partition in _partitions(state) if partition.automatic]
         room = max(0, self.max_moves - sum(_can_end(state, p, p.target) for p in own))
