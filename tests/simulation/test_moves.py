@@ -94,6 +94,7 @@ def test_what_was_flushed_is_flushed_on_the_new_replica_before_the_old_goes(scen
     move(scene, A)
     wait_for_replicas(scene, A)
     scene.run_until(lambda: not scene.folders(B), "the removed log to go")
+    scene.machines[B].processes[0].stall(Lane.FLUSH, 3)
     move(scene, B)
     wait_for_replicas(scene, B)
     scene.machines[B].cut_power(keep_nothing_unflushed=True)
