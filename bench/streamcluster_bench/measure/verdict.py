@@ -12,6 +12,9 @@ RATE_TOLERANCE = 0.01
 OVERTIME_SECONDS = 5.0
 LONGEST_STALL_SECONDS = 20.0
 _IN_FLIGHT_SECONDS = 0.05
+# What catching up can excuse: this share of the measured load, or so many seconds' worth.
+_FORGIVEN_SHARE = 0.2
+FORGIVEN_SECONDS = 1.0
 
 
 def holds_rate(achieved: float, target: int) -> bool:
@@ -29,13 +32,14 @@ class Evidence:
     produce_rate: float
     consume_rate: float | None
     """Of one subscription. None if the consumers were not meant to keep pace."""
-    caught_up: bool
-    """Whether it was on schedule in the end, whatever the mean rate."""
     slowest_seconds: float
     records: Records
     is_idempotent: bool
     read_to_end: bool
     """Whether the consumers were seen to reach the end of every partition."""
+    caught_up: bool = False
+    """Whether it was on schedule in the end, whatever the mean rate over `measured_seconds`."""
+    measured_seconds: float = 0
     backlog_stayed: bool = False
 
 
@@ -69,6 +73,13 @@ def _held(run: Evidence, target: int) -> bool:
     return all(rate is None or holds_rate(rate, target) for rate in rates)
 
 
+def _is_excused(run: Evidence, target: int) -> bool:
+    slowest = min(rate for rate in (run.produce_rate, run.consume_rate) if rate is not None)
+    owed_seconds = (1 - slowest / target) * run.measured_seconds
+    forgiven = max(_FORGIVEN_SHARE * run.measured_seconds, FORGIVEN_SECONDS)
+    return run.caught_up and owed_seconds <= forgiven
+
+
 def _shortfall(run: Evidence) -> str | None:
     rates = f"{run.produce_rate:,.0f} records/s were acknowledged"
     if run.consume_rate is not None:
@@ -79,7 +90,7 @@ def _shortfall(run: Evidence) -> str | None:
         return f"{run.records.failed:,} sends failed; {rates}."
     if run.target is None:
         return None if run.produce_rate else "No record was acknowledged while it was measured."
-    if not _held(run, run.target) and not run.caught_up:
+    if not _held(run, run.target) and not _is_excused(run, run.target):
         return f"The run fell behind: {rates}."
     if run.backlog_stayed:
         return f"The consumers could not drain the backlog; {rates}."

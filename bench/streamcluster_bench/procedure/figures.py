@@ -99,6 +99,7 @@ class Figures:
                 consume_rate=consume.records_per_second / plan.subscriptions
                 if keeps_pace
                 else None,
+                measured_seconds=self.seconds,
                 caught_up=outcome.caught_up,
                 slowest_seconds=slowest / 1e6,
                 records=outcome.fates.records(),

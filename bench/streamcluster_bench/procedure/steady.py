@@ -35,7 +35,7 @@ class Steady:
         await load.begin(ask.rate, self._edges)
         if not await load.run_until(ask.warmup, "warm-up") or load.status.has_sent_all:
             raise BenchmarkError(CAPPED_EARLY)
-        usual_lag = self._seconds_behind(load.status)
+        usual_lag = min(self._seconds_behind(load.status), verdict.FORGIVEN_SECONDS)
         before = await load.cost()
         load.series = outcome.series
         fault = asyncio.create_task(self._strike(self._plan.fault))
