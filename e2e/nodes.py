@@ -39,12 +39,12 @@ def delete_node(node: str) -> None:
 @contextmanager
 def stopped(node: str) -> Iterator[None]:
     """As by a power cut. The node boots again afterwards, with its disks."""
-    testbed, number = ROOT / "e2e/k8s-testbed", node.removeprefix("node")
-    run(*(("docker", "kill", node) if ON_KIND else (testbed, "stop-node", number)))
+    number = node.removeprefix("node")
+    run(*(("docker", "kill", node) if ON_KIND else (TESTBED, "stop-node", number)))
     try:
         yield
     finally:
-        run(*(("docker", "start", node) if ON_KIND else (testbed, "start-node", number)))
+        run(*(("docker", "start", node) if ON_KIND else (TESTBED, "start-node", number)))
 
 
 def new_disk(node: str, *, in_memory: bool = False) -> Manifest:

@@ -212,9 +212,15 @@ def test_a_bad_image_takes_one_broker_down_and_a_revert_is_enough(demo: Namespac
 def test_deleting_and_applying_again_brings_the_same_cluster_back(
     demo: Namespace, storage: dict, records: Records
 ) -> None:
-    for policy in ("Delete", "Retain"):
-        demo.patch(DEMO, deletionPolicy=policy)
-        demo.kubectl("wait", DEMO, f"--for=jsonpath={{.status.deletionPolicy}}={policy}")
+    demo.patch(DEMO, deletionPolicy="Delete")
+    eventually(lambda: demo.get(DEMO)["status"]["deletionPolicy"] == "Delete")
+    demo.kubectl("annotate", DEMO, "streamcluster.io/paused=true")
+    demo.patch(DEMO, deletionPolicy="Retain")
+    with pytest.raises(CommandError, match="has not yet seen"):
+        demo.kubectl("delete", DEMO)
+    demo.kubectl("annotate", DEMO, "streamcluster.io/paused-")
+    eventually(lambda: demo.get(DEMO)["status"]["deletionPolicy"] == "Retain")
+
     cluster_id, kept = demo.get(DEMO)["status"]["clusterId"], demo.names("pvc,secrets")
     key = demo.get("secret/demo-key")["data"]
     demo.kubectl("delete", DEMO)

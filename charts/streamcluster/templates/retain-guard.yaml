@@ -1,8 +1,8 @@
 {{- if .Values.retainGuard }}
 {{- $name := printf "%s-retain" (include "streamcluster.name" .) }}
 {{- $labels := include "streamcluster.labels" . | fromYaml | toJson }}
-# A StreamTopic that is changed to Retain and deleted before the operator has seen the change would
-# still take its topic with it. The API server checks this by itself, and lets a namespace end.
+# A resource that is changed to Retain and deleted before the operator has seen the change would
+# still take its data with it. The API server checks this by itself, and lets a namespace end.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -14,7 +14,7 @@ spec:
     resourceRules:
       - apiGroups: [streamcluster.io]
         apiVersions: ["*"]
-        resources: [streamtopics]
+        resources: [streamclusters, streamtopics]
         operations: [DELETE]
   validations:
     - expression: >-
@@ -22,7 +22,7 @@ spec:
         || oldObject.?status.?deletionPolicy.orValue('Retain') == 'Retain'
         || has(namespaceObject.metadata.deletionTimestamp)
       message: >-
-        the operator has not yet seen deletionPolicy: Retain, and would delete the topic;
+        the operator has not yet seen deletionPolicy: Retain, so the data would be deleted;
         wait until status.deletionPolicy says Retain
 ---
 apiVersion: admissionregistration.k8s.io/v1
