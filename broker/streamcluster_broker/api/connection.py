@@ -218,4 +218,6 @@ class Connection:
     def _expire_until(self, moment: float) -> None:
         for request in list(self._unanswered):
             if request.expire and request.deadline <= moment:
-                request.expire()
+                # A fetch that awaits the disk answers later, and must not ring again meanwhile.
+                expire, request.expire = request.expire, None
+                expire()
