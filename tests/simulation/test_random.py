@@ -10,7 +10,7 @@ from tests.simulation.planted import BUGS
 from tests.simulation.random_run import make_cluster, run_faults
 
 
-@pytest.mark.timeout(600)
+@pytest.mark.timeout(300)
 def test_random_faults(caplog):
     caplog.set_level(logging.CRITICAL)
     results = [attempt(seed) for seed in range(100)]

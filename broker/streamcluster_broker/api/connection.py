@@ -211,8 +211,9 @@ class Connection:
         due = max(self.alarm_at, self._runtime.now())
         self._alarm, self.alarm_at = None, FOREVER
         self._expire_until(due)
-        deadlines = [request.deadline for request in self._unanswered if request.expire]
-        if deadlines and self._open:
+        # An expired fetch may still await the disk, and must not ring again meanwhile.
+        deadlines = [r.deadline for r in self._unanswered if r.expire and r.deadline > due]
+        if deadlines and self._open and min(deadlines) < self.alarm_at:
             self.set_alarm(min(deadlines))
 
     def _expire_until(self, moment: float) -> None:
