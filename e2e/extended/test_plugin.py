@@ -12,7 +12,10 @@ from e2e.kube import Namespace, example
 from e2e.nodes import ON_PLAIN_NODE, PLAIN_NODE, new_disk, offer
 
 SHORT = ("--set", "warmup=1s", "--set", "duration=3s", "--set", "rate=200")
-ANYWHERE = ("--set", "tolerations=[{operator: Exists}]")
+PLACED = (
+    *("--set", f"nodeSelector.kubernetes.io/hostname={PLAIN_NODE}"),
+    *("--set", "tolerations=[{operator: Exists}]"),
+)
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +74,7 @@ def test_replace_a_volume(demo: Namespace) -> None:
 
 def test_bench_and_report(demo: Namespace, tmp_path: Path) -> None:
     impossible = ("--set", "thresholds=[{metric: endToEnd.latencyMs.p50, max: 0.001}]")
-    assert "Produce" in plugin(demo, "bench", *SHORT, *ANYWHERE, *impossible, code=1)
+    assert "Produce" in plugin(demo, "bench", *SHORT, *PLACED, *impossible, code=1)
     (name,) = demo.names("streambenchmarks")
     plugin(demo, "report", name.partition("/")[2], "--out", tmp_path / "page.html")
     assert "<svg" in (tmp_path / "page.html").read_text()

@@ -5,10 +5,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import pytest
-from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic
+from confluent_kafka.admin import (
+    AdminClient,
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
+    NewTopic,
+)
 
 from e2e.kube import CommandError, Manifest, Namespace, eventually, example, named
 from e2e.nodes import ON_PLAIN_NODE, PLAIN_NODE, new_disk, offer
+
+CRD = "crd/streamtopics.streamcluster.io"
 
 
 @pytest.fixture(scope="module")
@@ -76,8 +84,9 @@ def test_the_example_is_kept_as_declared(demo: Namespace, kafka: AdminClient) ->
         assert [len(each.replicas) for each in partitions] == [factor] * 9
     assert settings(kafka, "orders") == wanted
 
-    by_hand = ConfigResource("topic", "orders", set_config={"retention.bytes": "1000000"})
-    kafka.alter_configs([by_hand])[by_hand].result(30)
+    less = ConfigEntry("retention.bytes", "1000000", incremental_operation=AlterConfigOpType.SET)
+    by_hand = ConfigResource("topic", "orders", incremental_configs=[less])
+    kafka.incremental_alter_configs([by_hand])[by_hand].result(30)
     eventually(lambda: settings(kafka, "orders") == wanted)
     assert {"Created", "Changed"} == set(events(demo, "orders"))
 
@@ -132,6 +141,19 @@ def test_deletions_while_the_operator_is_down(
     demo.apply(topic("afterwards"))
     demo.await_condition("streamtopic/afterwards", "Ready")
     assert "spared" in topics(kafka)
+
+
+def test_deleting_the_crd_deletes_no_topic(demo: Namespace, kafka: AdminClient) -> None:
+    demo.apply(topic("survivor", deletionPolicy="Delete"))
+    demo.await_condition("streamtopic/survivor", "Ready")
+    crd = demo.get(CRD)
+    kept = {field: crd["metadata"][field] for field in ("name", "labels", "annotations")}
+    demo.kubectl("delete", CRD)
+    demo.kubectl("create", "-f", "-", stdin=json.dumps(crd | {"metadata": kept}))
+    eventually(lambda: demo.apply(topic("anew")))
+    demo.await_condition("streamtopic/anew", "Ready")
+    assert "survivor" in topics(kafka)
+    assert "survivor" not in demo.get("configmap/demo-topics")["data"].values()
 
 
 def test_a_namespace_ends_unaided(namespace: Namespace, operator: Namespace) -> None:
