@@ -1,5 +1,7 @@
 """Keeps child objects as they are wanted, and writes nothing while they are."""
 
+import asyncio
+from collections.abc import Sequence
 from http import HTTPStatus
 
 from streamcluster_operator.kinds import ROLE, ROLE_BINDING, SERVICE_ACCOUNT, Owner, kind_of
@@ -18,8 +20,20 @@ class Children:
 
     async def ensure(self, wanted: Manifest) -> Manifest:
         """The live object. Someone else's object of the same name is refused, never taken."""
+        return await self._put_right(wanted, await self._get(wanted))
+
+    async def ensure_all(self, wanted: Sequence[Manifest]) -> None:
+        """They are read at once, and written in order."""
+        found = await asyncio.gather(*map(self._get, wanted))
+        for each, live in zip(wanted, found, strict=True):
+            await self._put_right(each, live)
+
+    async def _get(self, wanted: Manifest) -> Manifest | None:
+        name = wanted["metadata"]["name"]
+        return await self._kube.get(kind_of(wanted), self.owner.namespace, name)
+
+    async def _put_right(self, wanted: Manifest, live: Manifest | None) -> Manifest:
         kind, name = kind_of(wanted), wanted["metadata"]["name"]
-        live = await self._kube.get(kind, self.owner.namespace, name)
         if live and not self.owner.may_adopt(live):
             raise name_taken(live)
         if live and self._applied.get((kind.name, name)) == (wanted, _version(live)):
@@ -30,10 +44,7 @@ class Children:
 
     async def ensure_exists(self, wanted: Manifest) -> Manifest:
         """The live object, which is never written to once it exists."""
-        live = await self._kube.get(
-            kind_of(wanted), self.owner.namespace, wanted["metadata"]["name"]
-        )
-        return live or await self._kube.create(wanted)
+        return await self._get(wanted) or await self._kube.create(wanted)
 
 
 def account_with(owner: Owner, name: str, rules: list[Manifest]) -> list[Manifest]:

@@ -58,12 +58,12 @@ class Maintainer:
         brokers = sighting.observed.brokers
         # When `cpus` is lowered, pods that have not yet restarted still need all their ports.
         shards = max(spec.cpus, *(broker.shards for broker in brokers))
-        for child in (
+        children = (
             *access.permissions(owner, named),
             *services(owner, named, len(brokers), shards),
             config_map(owner, named, spec, len(brokers)),
-        ):
-            await self._children.ensure(child)
+        )
+        await self._children.ensure_all(children)
         if live and is_terminating(live):
             return live
         shape = shape_of(spec, sighting.observed, live, storage_class, restart)

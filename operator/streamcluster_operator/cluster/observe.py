@@ -71,10 +71,12 @@ class Observer:
 
     async def look(self, live: Manifest | None, wanted: int, *, founded: bool) -> Sighting:
         """`wanted` is the least number of brokers to run."""
-        register = await self._get(SECRET, self._named.register)
-        key = await self._get(SECRET, self._named.key)
+        register, key, known = await asyncio.gather(
+            self._get(SECRET, self._named.register),
+            self._get(SECRET, self._named.key),
+            self._objects(live),
+        )
         secret = base64.b64decode((key or {}).get("data", {}).get(names.KEY_FIELD, ""))
-        known = await self._objects(live)
         admins = {
             each.id: AdminClient(self._http, url, secret)
             for each in known.values()
@@ -123,11 +125,12 @@ class Observer:
             or (live and owned_by(pod, live["metadata"]["uid"]))
         }
         # Claims that were made by hand, to restore a cluster, have no labels at first.
-        claims = await self._by_id(CLAIM, labelled=live is not None)
+        claims, services = await asyncio.gather(
+            self._by_id(CLAIM, labelled=live is not None), self._by_id(SERVICE)
+        )
         for n in pods.keys() - claims.keys():
             if claim := await self._get(CLAIM, self._named.claim(n)):
                 claims[n] = claim
-        services = await self._by_id(SERVICE)
         return {
             n: replace(
                 self._broker(n),

@@ -105,6 +105,8 @@ class ClusterReconciler:
         try:
             # Before all else, so that no other fault keeps Delete in force.
             data = await self._maintainer.tend_data(sighting, resource["spec"]["deletionPolicy"])
+            if sighting.stateful_set and not may_disrupt(sighting.observed, None):
+                await self._maintainer.set_budget(0)  # a drain may be asking this very moment
             if isinstance(spec, Finding):
                 return _Outcome(sighting, data, await self._hold(sighting, spec))
             restart = annotation(resource, RESTART_ANNOTATION)
