@@ -78,7 +78,8 @@ class Kube:
     async def last_warning(self, about: Manifest) -> str:
         """The newest warning Event of an object, or nothing."""
         metadata = about["metadata"]
-        about_it = f"involvedObject.uid={metadata['uid']}"
+        # A pod that was scheduled in the end keeps those Events.
+        about_it = f"involvedObject.uid={metadata['uid']},reason!=FailedScheduling"
         return await self._last_warning(metadata["namespace"], about_it)
 
     async def last_claim_warning(self, namespace: str, name: str) -> str:
