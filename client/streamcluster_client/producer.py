@@ -13,9 +13,12 @@ from streamcluster_client.columns import Column
 from streamcluster_client.delivery import Receipt
 from streamcluster_client.errors import KafkaError, refusal, require_positive
 from streamcluster_client.link import Sending
+from streamcluster_client.metadata import NO_NODE
+from streamcluster_client.partition import Partition
 from streamcluster_client.sender import Sender
 from streamcluster_wire.compression import Compression
 from streamcluster_wire.errors import ErrorCode
+from streamcluster_wire.messages.cluster import ApiVersionsRequest
 
 _ACKS: dict[object, int] = {"all": -1, -1: -1, 0: 0, 1: 1, "-1": -1, "0": 0, "1": 1}
 _CODECS = {codec.name.lower(): int(codec) for codec in Compression}
@@ -127,6 +130,15 @@ class Producer:
             await self.cluster.partitions(topic)
             sender.follow_leaders()
         return len(sender.topics[topic])
+
+    async def connect(self, topic: str) -> None:
+        """Connect to the topic's leaders, so that the first send does not wait for that."""
+        count, cluster = await self.partitions(topic), self.cluster
+        leaders = {cluster.metadata.leader(Partition(topic, number)) for number in range(count)}
+        connections = [cluster.connection(node, "produce") for node in leaders - {NO_NODE}]
+        # A send finds out about one that fails, and tries again.
+        greetings = (connection.call(ApiVersionsRequest(), 0) for connection in connections)
+        await asyncio.gather(*greetings, return_exceptions=True)
 
     async def send(
         self,

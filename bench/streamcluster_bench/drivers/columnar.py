@@ -55,7 +55,7 @@ class _Producer:
     async def start(self) -> None:
         with _client_errors():
             await self._client.start()
-            await self._client.partitions(self._topic)
+            await self._client.connect(self._topic)
 
     async def stop(self) -> None:
         await self._client.close(flush=False)
