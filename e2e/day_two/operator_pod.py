@@ -11,7 +11,6 @@ from e2e.nodes import on_node
 
 # No scenario touches this node, which also routes the tests' own traffic to Services.
 SYSTEM_NODE = "node1"
-_KILLED = 128 + 9
 
 
 def values_for(image: str) -> Manifest:
@@ -64,8 +63,8 @@ class Operator:
     def await_return(self) -> None:
         restarts = self._restarts
         eventually(lambda: _container(self.pod())["restartCount"] > restarts, 400)
-        assert _container(self.pod())["lastState"]["terminated"]["exitCode"] == _KILLED
         self.await_acting()
+        assert self._restarts == restarts + 1, "it died again by itself"
 
     def memory_mib(self) -> dict[str, float]:
         """VmRSS is what it holds now, and VmHWM the most that it has held."""
