@@ -11,7 +11,9 @@ from e2e.kube import Manifest, Namespace, example, run
 from e2e.nodes import new_disk, offer
 from tests.harness.load import Load
 
-RECORDS_A_SECOND = 400
+# One record for each partition ten times a second, so no stall reads shorter than 0.1 s.
+TICK_SECONDS = 0.1
+RECORDS_A_SECOND = round(PARTITIONS / TICK_SECONDS)
 
 
 @pytest.fixture(scope="session")
@@ -58,7 +60,9 @@ def scenario(
     cluster.settle()
     topic = f"load-{secrets.token_hex(3)}"
     cluster.create_topic(topic)
-    load = Load(cluster.bootstrap, topic, PARTITIONS, rate=RECORDS_A_SECOND, tick_seconds=0.03)
+    load = Load(
+        cluster.bootstrap, topic, PARTITIONS, rate=RECORDS_A_SECOND, tick_seconds=TICK_SECONDS
+    )
     with load:
         load.wait_for_progress()
         began, scenario = time.monotonic(), Scenario(cluster, process, load)

@@ -20,9 +20,11 @@ class Archive:
 
     def __init__(self, cluster: Cluster, topic: str, mebibytes: int) -> None:
         cluster.create_topic(topic)
-        load = Load(cluster.bootstrap, topic, PARTITIONS, rate=200, record_bytes=16 * 1024)
+        load = Load(
+            cluster.bootstrap, topic, PARTITIONS, rate=60, record_bytes=64 * 1024, tick_seconds=0.2
+        )
         with load:
-            eventually(lambda: acknowledged(load) >= 64 * mebibytes)
+            eventually(lambda: acknowledged(load) >= 16 * mebibytes)
             load.check()
         self._load = load
 
