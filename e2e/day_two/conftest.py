@@ -36,6 +36,7 @@ def cluster(operator: Namespace) -> Cluster:
 
 @pytest.fixture(scope="session")
 def archive(cluster: Cluster) -> Archive:
+    cluster.create_topic("archive")
     return Archive(cluster, "archive", mebibytes=32)
 
 

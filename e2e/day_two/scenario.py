@@ -19,7 +19,6 @@ class Archive:
     """Records at rest: moving them takes a while, and they must outlast all that follows."""
 
     def __init__(self, cluster: Cluster, topic: str, mebibytes: int) -> None:
-        cluster.create_topic(topic)
         load = Load(
             cluster.bootstrap, topic, PARTITIONS, rate=60, record_bytes=64 * 1024, tick_seconds=0.2
         )

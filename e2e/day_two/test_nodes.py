@@ -30,6 +30,7 @@ def await_refusals(drain: Drain, count: int) -> None:
 def test_two_drains_in_a_row(scenario: Scenario) -> None:
     cluster, operator = scenario.cluster, scenario.operator
     nodes, pods = cluster.nodes(), cluster.uids()
+    cluster.create_topic("backlog")
 
     def second_is_untouched() -> bool:
         pod = cluster.pods()[1]
