@@ -56,6 +56,7 @@ def scenario(
     cluster: Cluster, operator: Namespace, namespace: Namespace, archive: Archive, report
 ) -> Iterator[Scenario]:
     """Starts the load. Once the test has ended, the history checker judges it."""
+    run("kubectl", "uncordon", "--selector=kubernetes.io/hostname")  # after a failed scenario
     process = Operator(operator)
     process.renew()
     cluster.settle()
@@ -75,7 +76,8 @@ def scenario(
     archive.check()
     assert not load.history.failed and not load.history.unknown
     for broker, pod in cluster.pods().items():
-        assert not pod["status"]["containerStatuses"][0]["restartCount"], f"{broker} has crashed"
+        containers = pod["status"].get("containerStatuses", ())
+        assert not any(each["restartCount"] for each in containers), f"{broker} has crashed"
     report(
         f"in all: {acknowledged(load):,} records in {seconds:.0f} s, none lost, duplicated or "
         f"failed; operator killed {process.kills} time(s)"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from e2e.day_two.cluster import CHANGE_SECONDS, Cluster, in_sync, is_stopping, is_up, uid
+from e2e.day_two.cluster import CHANGE_SECONDS, Cluster, in_sync, is_stopping, uid
 from e2e.day_two.drain import Drain, draining
 from e2e.day_two.scenario import Archive, Scenario
 from e2e.kube import eventually, run
@@ -49,11 +49,10 @@ def test_two_drains_in_a_row(scenario: Scenario) -> None:
             operator.await_return()
         with scenario.step("held while it catches up, over a slow link"), slow_link_to(nodes[0]):
             run("kubectl", "uncordon", nodes[0])
-            eventually(lambda: 0 in cluster.pods() and is_up(cluster.pods()[0]))
+            eventually(lambda: cluster.view((2,)).brokers[0].live)
             await_refusals(second, 2)
             assert second_is_untouched()
-            returned = cluster.view((2,)).brokers[0]
-            assert returned.live and returned.catching_up, "it caught up too soon to tell"
+            assert not in_sync(cluster.view((2,)), 0), "it caught up too soon to tell"
         with scenario.step("let through"):
             eventually(lambda: not second_is_untouched(), CHANGE_SECONDS)
             assert in_sync(cluster.view((2,)), 0)
