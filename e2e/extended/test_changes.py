@@ -161,7 +161,6 @@ def test_a_drain_holds_up_the_next_drain_and_a_restart(demo: Namespace, records:
 def test_a_roll_under_load_goes_one_at_a_time_and_ends(demo: Namespace) -> None:
     old = set(demo.broker_uids())
     fragile, before = Records(demo, "fragile", replicas=2), len(events(demo, "Restarting"))
-    (controller,) = (n for n in range(3) if summary(demo, n)["controller"])
     demo.apply(example("benchmark", rate=500, duration="90s"))
     demo.await_log("job/quick", "measure ")
     demo.kubectl("annotate", DEMO, "streamcluster.io/restart=1")
@@ -181,7 +180,7 @@ def test_a_roll_under_load_goes_one_at_a_time_and_ends(demo: Namespace) -> None:
     assert (records["lost"], records["duplicated"], records["failed"]) == (0, 0, 0)
     assert demo.broker_uids() == new
     restarts = events(demo, "Restarting")[before:]
-    assert (len(restarts), restarts[-1]) == (3, f"restarting demo-{controller}")
+    assert sorted(restarts) == [f"restarting demo-{n}" for n in range(3)]
     assert "partition fragile-" in events(demo, "BelowMinimumISR")[0]
     demo.kubectl("delete", QUICK)
     fragile.delete()

@@ -78,8 +78,9 @@ class Kube:
     async def last_warning(self, about: Manifest) -> str:
         """The newest warning Event of an object, or nothing."""
         metadata = about["metadata"]
-        # A pod that was scheduled in the end keeps those Events.
-        about_it = f"involvedObject.uid={metadata['uid']},reason!=FailedScheduling"
+        # A pod that starts well has often had these two on the way.
+        passing = "reason!=FailedScheduling,reason!=Unhealthy"
+        about_it = f"involvedObject.uid={metadata['uid']},{passing}"
         return await self._last_warning(metadata["namespace"], about_it)
 
     async def last_claim_warning(self, namespace: str, name: str) -> str:
