@@ -133,7 +133,8 @@ class ClusterReconciler:
             if sighting.stateful_set:
                 await self._maintainer.set_budget(may_disrupt(sighting.observed, None))
         except RefusedError as error:
-            return blocked._replace(message=f"{blocked.message}; {error}")
+            if str(error) != blocked.message:
+                return blocked._replace(message=f"{blocked.message}; {error}")
         return blocked
 
     async def _take_step(self, resource: Manifest, spec: ClusterSpec, sighting: Sighting) -> Step:
