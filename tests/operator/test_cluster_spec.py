@@ -8,6 +8,11 @@ EXAMPLE = (Path(__file__).parents[2] / "examples/cluster.yaml").read_text()
 HEAD = "kind: StreamCluster\n"
 
 
+def test_the_production_example_is_valid() -> None:
+    spec = load_cluster_spec((Path(__file__).parents[2] / "examples/production.yaml").read_text())
+    assert (spec.isolation, spec.storage.class_name) == ("Required", "local-nvme")
+
+
 @pytest.mark.parametrize("rest", ["", "spec:", "spec: {}", "spec: {storage: , config: }"])
 def test_an_empty_spec_gives_three_brokers_at_factor_three(rest: str) -> None:
     spec = load_cluster_spec(HEAD + rest)
