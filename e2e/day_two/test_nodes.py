@@ -102,9 +102,10 @@ def test_a_node_group_upgrade(scenario: Scenario) -> None:
         with scenario.step(f"{node} drained and deleted"):
             with draining(node) as drain:
                 drain.finish()
+                refusals = drain.refusals()
             view = cluster.view(others(broker))
             if broker:
-                assert drain.refusals()
+                assert refusals
                 assert view.brokers[broker - 1].disk_id != old_disks[broker - 1]
                 assert in_sync(view, broker - 1)
                 scenario.operator.await_return()
