@@ -24,7 +24,7 @@ test: install
 	$(BIN)/pytest --numprocesses $(TEST_PROCESSES) --dist loadfile tests --ignore tests/compat --ignore tests/chart --ignore tests/faults
 
 compat: install
-	$(BIN)/pytest tests/compat tests/chart
+	$(BIN)/pytest --timeout 400 tests/compat tests/chart
 
 # For example: make simulate ARGS="--replay 314"
 simulate: install

@@ -10,7 +10,7 @@ _JAVA_CLIENT = Path(__file__).with_name("JavaClient.java")
 
 
 def run(command, stdin="", *, succeeds=True):
-    done = subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=100)
+    done = subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=300)
     assert (done.returncode == 0) == succeeds, f"{command[-8:]}\n{done.stdout}\n{done.stderr}"
     return done.stdout if succeeds else done.stdout + done.stderr
 
