@@ -57,6 +57,19 @@ def test_a_leader_cut_off_from_its_peers_stops_and_deposes_no_one(stage, control
     scene.recover()
 
 
+def test_a_controller_that_loses_its_peers_a_moment_apart_fences_neither(stage):
+    scene = stage(controller=A)
+    epoch = scene.state.leader_epoch
+    scene.cut([A], [B])
+    scene.run(0.4)
+    scene.cut([A], [C])
+    for _ in range(400):
+        scene.run(0.01)
+        assert not scene.store.state.brokers[B].fenced
+    assert (scene.state.isr, scene.state.leader_epoch) == ((B, C), epoch + 1)
+    scene.recover()
+
+
 def test_a_leader_that_reaches_neither_peers_nor_store_stops_serving(scene):
     scene.cut([A], [B, C])
     scene.store.unreachable_from.add(A)

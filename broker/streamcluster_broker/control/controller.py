@@ -95,7 +95,10 @@ class Controller:
             self._pronounce(self._verdict(state, now, notice))
 
     def _verdict(self, state: ClusterState, now: float, notice: int | None = None) -> SetLiveness:
-        lost = (state.brokers[broker] for broker in self._membership.lost(now))
+        members = self._membership
+        is_routine = state.controller == self._me and members.hears_majority(now)
+        silent = members.lost_alone(now) if is_routine else members.lost(now)
+        lost = (state.brokers[broker] for broker in silent)
         heard = (state.brokers[broker] for broker in (self._me, *self._membership.heard(now)))
         return SetLiveness(
             author=self._me,

@@ -94,6 +94,18 @@ class Membership:
             if max(self._peers[broker].heard_at, self._peers[broker].watched_since) <= since
         ]
 
+    def lost_alone(self, now: float) -> list[int]:
+        """Those of the lost that a majority has outlasted.
+
+        A broker that is cut off loses its peers a heartbeat apart, and must not blame the first.
+        """
+
+        def is_outlasted(peer: _Peer) -> bool:
+            moment = max(peer.heard_at, peer.watched_since) + self._timeout / 2
+            return self.is_majority(sum(self._peers[b].heard_at > moment for b in self._voters))
+
+        return [broker for broker in self.lost(now) if is_outlasted(self._peers[broker])]
+
     def is_majority(self, others: int) -> bool:
         """Whether this broker and that many others are one."""
         return 2 * (others + 1) > len(self._voters) + 1
