@@ -30,9 +30,10 @@ _TOUCHED_BYTES = 3 << 30
 _TARGETS = {"produce": 25, "consume": 10}
 
 
-def _run(driver: str, bootstrap: str, folder: Path) -> Result:
+def _run(driver: str, batch_size: str, bootstrap: str, folder: Path) -> Result:
     out, records = folder / "result.json", _RECORDS[driver]
     fields = ["rounds=1", f"records={records}", f"warmupRecords={records // 4}"]
+    fields.append(f"batchSize={batch_size}")
     command = [*COMMAND, "bench", "run", "perf-test", "--driver", driver, "--bootstrap", bootstrap]
     command += ["--out", str(out), *(f"--set={field}" for field in fields)]
     run = subprocess.run(command, capture_output=True, text=True)
@@ -63,17 +64,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--sides", nargs="+", choices=list(STARTERS), default=list(STARTERS))
+    parser.add_argument("--batch-size", default="64Ki", help="for every driver (%(default)s)")
+    parser.add_argument("--drivers", nargs="+", choices=list(_RECORDS), default=list(_RECORDS))
     options = parser.parse_args()
     print("| Cluster | Driver | Produce | Ratio | Consume | Ratio |\n|---|---|---:|---:|---:|---:|")
     all_hold = True
     for name in options.sides:
-        results: dict[str, list[Result]] = {driver: [] for driver in _RECORDS}
+        results: dict[str, list[Result]] = {d: [] for d in [*options.drivers, _BASELINE]}
         with tempfile.TemporaryDirectory() as folder, STARTERS[name](Path(folder, name)) as side:
             wait_until_serving(side)
             for _ in range(options.rounds):
                 machine.touch_memory(_TOUCHED_BYTES)
                 for driver in results:
-                    results[driver].append(_run(driver, side.bootstrap, Path(folder)))
+                    result = _run(driver, options.batch_size, side.bootstrap, Path(folder))
+                    results[driver].append(result)
         for row, holds in _rows(TITLES[name], results):
             print(row, flush=True)
             all_hold &= holds
