@@ -23,8 +23,9 @@ $(VENV)/.kernels: $(VENV)/.installed setup.py $(KERNELS)
 test: install
 	$(BIN)/pytest --numprocesses $(TEST_PROCESSES) --dist loadfile tests --ignore tests/compat --ignore tests/chart --ignore tests/faults
 
+# For example: make compat ARGS="-m 'not long'"
 compat: install
-	$(BIN)/pytest --timeout 400 tests/compat tests/chart
+	$(BIN)/pytest --timeout 400 tests/compat tests/chart $(ARGS)
 
 # For example: make simulate ARGS="--replay 314"
 simulate: install
