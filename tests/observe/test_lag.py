@@ -3,9 +3,9 @@
 import confluent_kafka
 
 from streamcluster_broker.groups.budget import SHARD_BYTES, Budget
+from streamcluster_broker.groups.offset_records import CommittedOffset
 from streamcluster_broker.groups.offsets import OffsetTable
 from streamcluster_broker.groups.progress import commits_within_limits
-from streamcluster_broker.groups.records import CommittedOffset
 from streamcluster_broker.observe.readings import (
     MAX_LAG_OFFSETS,
     MAX_LAG_SERIES,

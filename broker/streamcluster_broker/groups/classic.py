@@ -16,6 +16,7 @@ from functools import partial
 from streamcluster_broker.api.call import Call
 from streamcluster_broker.config.broker import BrokerConfig
 from streamcluster_broker.groups.budget import MEMBER_OVERHEAD, Budget
+from streamcluster_broker.groups.group import Commit
 from streamcluster_broker.groups.members import Member, Roster, refuse_join
 from streamcluster_broker.groups.records import GroupRecord, group_key, group_value
 from streamcluster_broker.groups.writer import Done, Writer, ignore
@@ -93,6 +94,15 @@ class ClassicGroup:
     def is_unused(self) -> bool:
         return self.state is State.EMPTY and not self._reserved
 
+    @property
+    def empty_since_ms(self) -> int | None:
+        if self.state is not State.EMPTY:
+            return None
+        return self.state_since_ms if self.protocol_type else 0
+
+    def topics_in_use(self) -> set[str] | None:
+        return self.subscribed_topics() if self.state in (State.EMPTY, State.STABLE) else None
+
     def subscribed_topics(self) -> set[str] | None:
         """None if there is no telling, because the members are not consumers."""
         if self.members and self.protocol_type != "consumer":
@@ -159,13 +169,26 @@ class ClassicGroup:
         self._evict(member, "left")
         return ErrorCode.NONE
 
-    def check_commit(self, member_id: str, instance_id: str | None, generation: int) -> ErrorCode:
-        if generation < 0 and self.state is State.EMPTY:
+    def check_commit(self, commit: Commit) -> ErrorCode:
+        if commit.epoch < 0 and self.state is State.EMPTY:
             return ErrorCode.NONE
-        member = self._current(member_id, instance_id, generation)
+        is_anonymous = commit.epoch < 0 and not commit.member_id and commit.instance_id is None
+        # Older producers cannot name the member whose offsets they send.
+        if commit.transactional and is_anonymous:
+            return ErrorCode.NONE
+        member = self._current(commit.member_id, commit.instance_id, commit.epoch)
         if isinstance(member, ErrorCode):
             return member
-        return ErrorCode.REBALANCE_IN_PROGRESS if self.state is State.COMPLETING else ErrorCode.NONE
+        if self.state is State.COMPLETING and not commit.transactional:
+            return ErrorCode.REBALANCE_IN_PROGRESS
+        return ErrorCode.NONE
+
+    def check_fetch(self, _member_id: str | None, _epoch: int, /) -> ErrorCode:
+        return ErrorCode.NONE
+
+    def check_offset_delete(self) -> ErrorCode:
+        is_alien = self.members and self.protocol_type != "consumer"
+        return ErrorCode.NON_EMPTY_GROUP if is_alien else ErrorCode.NONE
 
     def _current(
         self, member_id: str, instance_id: str | None, generation: int

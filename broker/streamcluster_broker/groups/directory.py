@@ -52,4 +52,4 @@ class Directory:
     def create(self, partition: GroupPartition, group_id: str) -> ClassicGroup | ErrorCode:
         if self.group_count >= self._config.max_groups:
             return ErrorCode.POLICY_VIOLATION
-        return partition.create(group_id)
+        return partition.table.create(group_id)

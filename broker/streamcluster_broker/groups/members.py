@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from streamcluster_broker.api.call import Call
 from streamcluster_broker.groups.budget import MEMBER_OVERHEAD, Budget
+from streamcluster_broker.groups.fields import UnreadableError
 from streamcluster_broker.groups.records import (
     MemberRecord,
-    UnreadableError,
     read_subscription,
 )
 from streamcluster_broker.runtime import Runtime, Timer

@@ -1,14 +1,14 @@
 """OffsetCommit, OffsetFetch and OffsetDelete."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from streamcluster_broker.api.call import Call, Cluster
 from streamcluster_broker.config.broker import BrokerConfig
-from streamcluster_broker.groups.classic import ClassicGroup
 from streamcluster_broker.groups.directory import Directory
+from streamcluster_broker.groups.group import Commit, Group
+from streamcluster_broker.groups.offset_records import CommittedOffset
 from streamcluster_broker.groups.offsets import TopicPartition, is_current
 from streamcluster_broker.groups.partition import GroupPartition
-from streamcluster_broker.groups.records import CommittedOffset
 from streamcluster_broker.metadata.state import Topic
 from streamcluster_broker.runtime import Runtime
 from streamcluster_wire.errors import ErrorCode
@@ -93,7 +93,7 @@ class OffsetApi:
             answer(partition)
         elif not offsets:
             answer(ErrorCode.NONE)
-        elif error := self._check_committer(partition, request, call.version):
+        elif error := self._check_committer(partition, request, call.version, offsets):
             answer(error)
         else:
             partition.offsets.commit(request.group_id, offsets, answer)
@@ -131,8 +131,8 @@ class OffsetApi:
             call.reply(OffsetDeleteResponse(error_code=found))
             return
         partition, group = found
-        if group.members and group.protocol_type != "consumer":
-            call.reply(OffsetDeleteResponse(error_code=ErrorCode.NON_EMPTY_GROUP))
+        if refusal := group.check_offset_delete():
+            call.reply(OffsetDeleteResponse(error_code=refusal))
             return
         subscribed = group.subscribed_topics()
         places: dict[TopicPartition, None] = {}
@@ -191,11 +191,24 @@ class OffsetApi:
         return offsets, refused
 
     def _check_committer(
-        self, partition: GroupPartition, request: OffsetCommitRequest, version: int
+        self,
+        partition: GroupPartition,
+        request: OffsetCommitRequest,
+        version: int,
+        places: Collection[TopicPartition],
     ) -> ErrorCode:
         generation = request.generation_id_or_member_epoch
         if (group := partition.groups.get(request.group_id)) is not None:
-            return group.check_commit(request.member_id, request.group_instance_id, generation)
+            return group.check_commit(
+                Commit(
+                    member_id=request.member_id,
+                    instance_id=request.group_instance_id,
+                    epoch=generation,
+                    transactional=False,
+                    version=version,
+                    places=places,
+                )
+            )
         if generation < 0:
             created = self._directory.create(partition, request.group_id)
             return created if isinstance(created, ErrorCode) else ErrorCode.NONE
@@ -244,9 +257,7 @@ class OffsetApi:
                 partitions[index] = committed if current else _NO_OFFSET
         return found
 
-    def _group_to_delete_from(
-        self, group_id: str
-    ) -> tuple[GroupPartition, ClassicGroup] | ErrorCode:
+    def _group_to_delete_from(self, group_id: str) -> tuple[GroupPartition, Group] | ErrorCode:
         if not group_id:
             return ErrorCode.INVALID_GROUP_ID
         partition = self._directory.for_writing(group_id)

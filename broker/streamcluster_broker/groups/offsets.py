@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from streamcluster_broker.groups.budget import OFFSET_OVERHEAD, Budget
-from streamcluster_broker.groups.records import CommittedOffset, offset_key, offset_value
+from streamcluster_broker.groups.offset_records import CommittedOffset, offset_key, offset_value
 from streamcluster_broker.groups.writer import Done, Entry, Writer
 from streamcluster_broker.metadata.state import ClusterState
 from streamcluster_wire.errors import ErrorCode

@@ -1,17 +1,23 @@
 """The groups in one partition of the offsets topic: loading, expiry and deletion."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 from itertools import islice
 
 from streamcluster_broker.api.call import Cluster
 from streamcluster_broker.config.broker import BrokerConfig
-from streamcluster_broker.groups import records
 from streamcluster_broker.groups.budget import SHARD_BYTES, Budget
-from streamcluster_broker.groups.classic import ClassicGroup, State
+from streamcluster_broker.groups.fields import UnreadableError
+from streamcluster_broker.groups.group import Group
 from streamcluster_broker.groups.journal import Journal
+from streamcluster_broker.groups.offset_records import (
+    CommittedOffset,
+    read_offset_key,
+    read_offset_value,
+)
 from streamcluster_broker.groups.offsets import OffsetTable, TopicPartition, is_current
+from streamcluster_broker.groups.table import GroupTable
 from streamcluster_broker.groups.writer import Done, Writer, ignore
 from streamcluster_broker.runtime import Runtime, Timer
 from streamcluster_wire.errors import BatchError, ErrorCode
@@ -38,7 +44,6 @@ class GroupPartition:
         self.loaded = False
         # Called in order when the load ends or this shard resigns.
         self.load_watchers: dict[Callable[[], None], None] = {}
-        self.groups: dict[str, ClassicGroup] = {}
         # Groups whose tombstones are on their way. They take no request that would change them.
         self.dying: set[str] = set()
         self._index = index
@@ -48,41 +53,30 @@ class GroupPartition:
         self._journal = journal
         self._budget = Budget(SHARD_BYTES, budget)
         self._writer = Writer(runtime, journal)
-        self.offsets = OffsetTable(self._writer, self._budget)
-        self._replayed: dict[str, records.GroupRecord] = {}
-        self._damaged = False
+        self._start_afresh()
         self._closed = False
         self._timer: Timer | None = None
 
     def load(self) -> None:
-        self._budget.release()
-        self.offsets = OffsetTable(self._writer, self._budget)
-        self._replayed.clear()
-        self._damaged = False
+        self._start_afresh()
         self._journal.replay(self._consume, self._finish_load)
 
     def close(self) -> None:
         self._closed = True
         if self._timer is not None:
             self._timer.cancel()
-        for group in self.groups.values():
-            group.close(ErrorCode.NOT_COORDINATOR)
+        self.table.close()
         self._writer.close()
         self._budget.release()
         self._wake_load_watchers()
 
-    def create(self, group_id: str) -> ClassicGroup:
-        group = ClassicGroup(group_id, self._runtime, self._config, self._writer, self._budget)
-        self.groups[group_id] = group
-        return group
-
-    def delete(self, group: ClassicGroup, done: Done) -> None:
+    def delete(self, group: Group, done: Done) -> None:
         """Remove an empty group and all its offsets."""
 
         def finish(error: ErrorCode) -> None:
             self.dying.discard(group.id)
             if not error:
-                self.groups.pop(group.id).close(ErrorCode.UNKNOWN_MEMBER_ID)
+                self.table.remove(group.id)
             done(error)
 
         def remove_offsets(error: ErrorCode) -> None:
@@ -94,11 +88,20 @@ class GroupPartition:
 
         self.dying.add(group.id)
         # This write goes first, so that every commit that was under way is in the table after it.
-        self._writer.write([(records.group_key(group.id), None)], remove_offsets)
+        self.table.erase(group.id, remove_offsets)
 
     def drop_deleted_topics(self) -> None:
         for group in self._quiet_groups():
             self._remove(group, self._places(group, lambda _topic, _committed: False))
+
+    def _start_afresh(self) -> None:
+        self._budget.release()
+        self.offsets = OffsetTable(self._writer, self._budget)
+        self.table = GroupTable(
+            self._runtime, self._cluster, self._config, self._writer, self._budget
+        )
+        self.groups = self.table.groups
+        self._damaged = False
 
     def _consume(self, run: bytes) -> None:
         if self._closed or self._damaged:
@@ -112,18 +115,16 @@ class GroupPartition:
             return
         for key, value in latest.items():
             try:
-                self._replay(records.read_key(key or b""), value)
-            except records.UnreadableError as error:
+                self._replay(key or b"", value)
+            except UnreadableError as error:
                 log.warning("offsets partition %d: skipped a record: %s", self._index, error)
 
-    def _replay(self, key: records.OffsetKey | records.GroupKey, value: bytes | None) -> None:
-        if isinstance(key, records.OffsetKey):
-            committed = None if value is None else records.read_offset_value(value)
-            self.offsets.apply(key.group_id, (key.topic, key.partition), committed)
-        elif value is None:
-            self._replayed.pop(key.group_id, None)
+    def _replay(self, key: bytes, value: bytes | None) -> None:
+        if (found := read_offset_key(key)) is None:
+            self.table.replay(key, value)
         else:
-            self._replayed[key.group_id] = records.read_group_value(value)
+            committed = None if value is None else read_offset_value(value)
+            self.offsets.apply(found.group_id, (found.topic, found.partition), committed)
 
     def _finish_load(self, complete: bool) -> None:
         if self._closed:
@@ -132,12 +133,7 @@ class GroupPartition:
             log.warning("offsets partition %d could not be read; trying again", self._index)
             self._timer = self._runtime.call_later(RELOAD_SECONDS, self.load)
             return
-        for group_id, record in self._replayed.items():
-            self.create(group_id).restore(record)
-        self._replayed.clear()
-        for group_id in self.offsets.group_ids():
-            if group_id not in self.groups:
-                self.create(group_id)
+        self.table.finish_load(self.offsets.group_ids())
         self.loaded = True
         self._timer = self._runtime.call_later(SWEEP_SECONDS, self._sweep)
         self.drop_deleted_topics()
@@ -150,33 +146,24 @@ class GroupPartition:
     def _sweep(self) -> None:
         self._timer = self._runtime.call_later(SWEEP_SECONDS, self._sweep)
         for group in self._quiet_groups():
-            places = self._places(
-                group, partial(self._has_expired, group, group.subscribed_topics())
-            )
+            places = self._places(group, partial(self._has_expired, group, group.topics_in_use()))
             if group.is_unused and len(places) == len(self.offsets.of(group.id)):
                 self.delete(group, ignore)
             else:
                 self._remove(group, places)
 
     def _has_expired(
-        self,
-        group: ClassicGroup,
-        subscribed: set[str] | None,
-        topic: str,
-        committed: records.CommittedOffset,
+        self, group: Group, in_use: Collection[str] | None, topic: str, committed: CommittedOffset
     ) -> bool:
-        since_ms = committed.commit_ms
-        if group.state is State.EMPTY:
-            if group.protocol_type:
-                since_ms = max(since_ms, group.state_since_ms)
-        elif group.state is not State.STABLE or subscribed is None or topic in subscribed:
+        if in_use is None or topic in in_use:
             return False
+        since_ms = max(committed.commit_ms, group.empty_since_ms or 0)
         expiry_ms = committed.expiry_ms
         if expiry_ms is None:
             expiry_ms = since_ms + self._config.offsets_retention_minutes * 60_000
         return self._runtime.wall_ms() >= expiry_ms
 
-    def _quiet_groups(self) -> list[ClassicGroup]:
+    def _quiet_groups(self) -> list[Group]:
         # A tombstone behind a commit that is under way would erase it. The next sweep tries again.
         return [
             group
@@ -185,7 +172,7 @@ class GroupPartition:
         ]
 
     def _places(
-        self, group: ClassicGroup, expired: Callable[[str, records.CommittedOffset], bool]
+        self, group: Group, expired: Callable[[str, CommittedOffset], bool]
     ) -> list[TopicPartition]:
         """Where the group's offsets have expired or outlived their topic."""
         state = self._cluster.state
@@ -195,6 +182,6 @@ class GroupPartition:
             if not is_current(state, topic, committed) or expired(topic, committed)
         ]
 
-    def _remove(self, group: ClassicGroup, places: list[TopicPartition]) -> None:
+    def _remove(self, group: Group, places: list[TopicPartition]) -> None:
         for start in range(0, len(places), _TOMBSTONES_PER_WRITE):
             self.offsets.remove(group.id, places[start : start + _TOMBSTONES_PER_WRITE], ignore)
