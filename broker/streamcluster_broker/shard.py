@@ -23,6 +23,7 @@ from streamcluster_broker.metadata.state import OFFSETS_TOPIC, ClusterState, sha
 from streamcluster_broker.observe.histogram import Histogram
 from streamcluster_broker.observe.metrics import ShardStats
 from streamcluster_broker.observe.readings import Readings
+from streamcluster_broker.replication.census import Census
 from streamcluster_broker.replication.journal import PartitionJournal
 from streamcluster_broker.replication.leader import Leader
 from streamcluster_broker.replication.manager import ReplicaManager
@@ -64,6 +65,7 @@ class Shard:
         self.fail = fail
 
         self.replicas = ReplicaManager(runtime, config, node_id, logs, self)
+        self._census = Census(self.replicas)
         self.dispatcher = Dispatcher(runtime, config)
         self._groups = GroupCoordinator(runtime, self, config)
         for api in (
@@ -147,8 +149,8 @@ class Shard:
         if now - self._swept_at >= IDLE_SWEEP_SECONDS:
             self._swept_at = now
             self.dispatcher.close_idle()
-        unopened = sum(replica.log is None for replica in self.replicas.replicas.values())
-        log_ends = self.replicas.log_ends()
+        self._census.tick()
+        unopened, log_ends = self._census.unopened, self.replicas.log_ends()
         self._to_agent(messages.Report(self.state.revision, unopened, log_ends, self._stats()))
 
     def _readings(self, in_full: bool) -> Readings:
@@ -166,8 +168,7 @@ class Shard:
         return readings
 
     def _stats(self) -> ShardStats:
-        traffic, replicas = self.dispatcher.traffic, self.replicas.replicas.values()
-        led = [replica.partition for replica in replicas if replica.leader]
+        traffic, census = self.dispatcher.traffic, self._census
         return ShardStats(
             shard=shard_of(self.node_id),
             connections=len(self.dispatcher.connections),
@@ -177,9 +178,9 @@ class Shard:
             records_in=traffic.records_in,
             replicated_bytes=self.replicas.replicated_bytes(),
             errors={ErrorCode(code).name: count for code, count in traffic.errors.items()},
-            log_bytes=sum(replica.log.size for replica in replicas if replica.log),
-            partitions=len(replicas),
-            leaders=len(led),
-            under_replicated=sum(p.is_under_replicated for p in led),
+            log_bytes=census.log_bytes,
+            partitions=len(self.replicas.replicas),
+            leaders=census.leaders,
+            under_replicated=census.under_replicated,
             groups=self._groups.group_count,
         )

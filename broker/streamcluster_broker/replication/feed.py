@@ -43,6 +43,7 @@ class Feed:
         link.catch_up(self)
 
     def unbind(self) -> None:
+        self._leader.stir()
         if self.link:
             del self.link.feeds[self._leader.stream]
         self.link = None
@@ -100,6 +101,12 @@ class Feed:
         self.send_marks()
         if self.next_offset < log.end_offset:
             link.catch_up(self)
+
+    def is_settled(self) -> bool:
+        """It is in sync and holds everything, or it is out of sync and away."""
+        if self.link is None:
+            return not self.gates
+        return self.gates and self.acknowledged >= self._leader.log.end_offset
 
     def send_marks(self) -> None:
         """These need not be prompt, so they get no frame of their own on the hot path."""

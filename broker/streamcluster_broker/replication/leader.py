@@ -45,6 +45,7 @@ PREFERRED_SETTLE_SECONDS = 2.0
 HANDOVER_SECONDS = 0.5
 HANDOVER_SWAP_SECONDS = 3.0
 HANDOVER_RETRY_SECONDS = 10.0
+AWAKE = -1
 
 _pack_header = HEADER.pack
 
@@ -92,6 +93,9 @@ class Leader:
         self._heir_since: float | None = None
         self._retry_at = float("-inf")
         self._resume_at: float | None = None
+        # While a tick would find nothing to do, where the log then started and ended.
+        self._rest_start = self._rest_end = AWAKE
+        self._has_rested = False
         self.update()
 
     def append(self, batch: memoryview) -> tuple[int, BatchInfo]:
@@ -213,12 +217,38 @@ class Leader:
             self.log.sync(self._synced)
         self.advance()
 
+    def stir(self) -> None:
+        """Have the next tick look at this partition, although its log has not changed."""
+        self._rest_end = AWAKE
+
     def take_allowances(self) -> None:
+        self.stir()
         replica, allowances = self._replica, self.host.throttles.allowances
         for feed in self._feeds:
             feed.allowance = allowances.get((replica.topic.id, replica.index, feed.node))
 
     def tick(self, now: float) -> None:
+        log = self.log
+        if self._rest_end == log.end_offset and self._rest_start == log.start_offset:
+            return
+        if self._has_rested:
+            # The followers held everything until a moment ago.
+            self.excuse_followers(now)
+        self._look_after_followers(now)
+        self._has_rested = self._may_rest()
+        self._rest_start = log.start_offset
+        self._rest_end = log.end_offset if self._has_rested else AWAKE
+
+    def _may_rest(self) -> bool:
+        is_busy = self._waiters or self._proposal or self._heir_since is not None
+        return (
+            not is_busy
+            and self.accepts_writes
+            and self.log.high_watermark == self.log.end_offset
+            and all(feed.is_settled() for feed in self._feeds)
+        )
+
+    def _look_after_followers(self, now: float) -> None:
         lagging_since = now - self.host.config.replica_lag_time_max_ms / 1000
         lagging = []
         for feed in self._feeds:
@@ -255,6 +285,7 @@ class Leader:
             done(error)
 
         self.accepts_writes = False
+        self.stir()
         self.await_commit(self.log.end_offset, CallbackWaiter(drained))
 
     def resign(self) -> None:

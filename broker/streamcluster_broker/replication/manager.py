@@ -83,6 +83,7 @@ class ReplicaManager:
 
         self._events = events
         self._leaderless: list[Replica] = []
+        self._led: dict[Replica, Leader] = {}
         self._closed_link_bytes = 0
         self._probed_at = runtime.now()
         self._unproposed: list[tuple[ShardChange, Callable[[Outcome], None]]] = []
@@ -184,7 +185,7 @@ class ReplicaManager:
         return not any(r.mender and r.mender.is_short for r in self.replicas.values())
 
     def all_leaders(self) -> list[Leader]:
-        return [replica.leader for replica in self.replicas.values() if replica.leader]
+        return list(self._led.values())
 
     def log_ends(self) -> tuple[LogEnd, ...]:
         return tuple(end for replica in self._leaderless if (end := replica.log_end()))
@@ -248,7 +249,7 @@ class ReplicaManager:
     def leadership_gained(self, replica: Replica, leader: Leader) -> None:
         topic, index = replica.topic, replica.index
         self.leaders[topic.name] = self.leaders.setdefault(topic.id, {})
-        self.leaders[topic.id][index] = leader
+        self.leaders[topic.id][index] = self._led[replica] = leader
         leader.accepts_writes = not self.draining
         for link in list(self.links.values()):
             if request := link.early.pop((topic.id, index), None):
@@ -257,7 +258,7 @@ class ReplicaManager:
 
     def leadership_lost(self, replica: Replica) -> None:
         topic = replica.topic
-        del self.leaders[topic.id][replica.index]
+        del self.leaders[topic.id][replica.index], self._led[replica]
         if not self.leaders[topic.id]:
             del self.leaders[topic.id], self.leaders[topic.name]
         self._events.leadership_changed(topic.name, replica.index, None)
