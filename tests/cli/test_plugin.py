@@ -56,6 +56,7 @@ def cluster(name="demo", **wrong):
             "catchingUp": 37 * (n == 2),
             "pinned": True,
             "disk": "nvme1n1",
+            "diskUsedPercent": 41,
             "capacity": "1740Gi",
         }
         for n in range(3)
@@ -197,7 +198,7 @@ def test_the_status_fits_one_screen(width):
     assert "\x1b" not in text
     (row,) = (line.split() for line in lines if line.startswith("2 "))
     assert row[2].startswith("ip-10-120-2-217")
-    assert {"ready", "400/1200", "37", "yes", "nvme1n1", "1740Gi"} <= set(row)
+    assert {"ready", "400/1200", "37", "yes", "nvme1n1", "1740Gi", "41%"} <= set(row)
     words = " ".join(text.split())
     assert f"5m UpToDate=False {WAITING}" in words
     assert "0 of 1 are Ready; not orders (New)" in words

@@ -13,8 +13,18 @@ from streamcluster_operator.cluster.broker import Broker
 from streamcluster_operator.cluster.lookout import Lookout
 from streamcluster_operator.cluster.observe import ask, newest_view
 from streamcluster_operator.cluster.status import findings, news
+from streamcluster_operator.cluster.summary import summary
+from streamcluster_operator.kinds import CLUSTER, Owner
+from streamcluster_operator.resources.cluster import ClusterStatus
 from streamcluster_operator.resources.conditions import Finding, conditions_from
-from tests.operator.samples import UNPULLABLE, broker, claim, observed, report, unschedulable_pod
+from tests.operator.samples import (
+    UNPULLABLE,
+    broker,
+    claim,
+    observed,
+    report,
+    unschedulable_pod,
+)
 
 FINE = Finding(True, "Fine", "")
 GIVEN = {"isolation": "Preferred", "storage": {"size": "10Gi"}}
@@ -33,6 +43,15 @@ def crashed(**terminated: object) -> Broker:
 def test_all_conditions_hold_for_a_healthy_cluster() -> None:
     conditions = found(broker(1), required=True)
     assert [name for name, each in conditions.items() if not each.holds] == ["Paused"]
+
+
+def test_a_disks_use_is_shown_and_small_changes_write_nothing() -> None:
+    owner, status, shown = Owner(CLUSTER, "shop", "demo", "uid"), ClusterStatus(), []
+    for free in (596, 594, 590, 570):
+        disk = DiskReport(local=True, reason="", total_bytes=1000, free_bytes=free)
+        status = summary(owner, observed(broker(0, says={"disk": disk})), status)
+        shown.append(status.brokers[0].disk_used_percent)
+    assert shown == [40, 40, 40, 43]
 
 
 def test_a_lost_node_is_named_and_announced_once() -> None:

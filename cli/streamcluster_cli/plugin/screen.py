@@ -137,6 +137,7 @@ def _broker(broker: Manifest) -> dict[str, Text]:
     behind, pinned = broker.get("catchingUp"), broker.get("pinned")
     leads = f"{broker['leaders']}/{broker['replicas']}" if "leaders" in broker else None
     disk = " ".join(filter(None, (broker.get("disk"), broker.get("capacity"))))
+    used = broker.get("diskUsedPercent")
     return {
         "ID": _text(f"{broker['id']}{'*' if broker.get('controller') else ''}"),
         "STATE": _state(broker),
@@ -146,6 +147,7 @@ def _broker(broker: Manifest) -> dict[str, Text]:
         "LAGGING": _text(behind, "yellow" if behind else ""),
         "PINNED": _text(None if pinned is None else "yes" if pinned else "no"),
         "DISK": _text(disk or None),
+        "USED": _text(None if used is None else f"{used}%"),
         "IMAGE": _text(broker.get("image", ABSENT).rpartition("/")[2]),
     }
 

@@ -160,6 +160,8 @@ class BrokerSummary(Model):
     """The device that its data is on."""
     capacity: str | None = None
     """The size of its claim's volume."""
+    disk_used_percent: int | None = None
+    """How full the file system of its data is, to within 2 points."""
 
 
 class ClusterStatus(Model):

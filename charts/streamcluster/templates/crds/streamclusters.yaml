@@ -634,6 +634,9 @@ spec:
                     capacity:
                       type: string
                       description: The size of its claim's volume.
+                    diskUsedPercent:
+                      type: integer
+                      description: How full the file system of its data is, to within 2 points.
                   required:
                   - name
                   - id
