@@ -15,6 +15,7 @@ from streamcluster_wire.messages import (
     produce,
     producers,
     topics,
+    transactions,
 )
 
 NEVER = 2**15
@@ -62,6 +63,12 @@ APIS = (
     _api(21, 0, 2, 2, offsets.DeleteRecordsRequest, offsets.DeleteRecordsResponse),
     _api(22, 0, 5, 2, producers.InitProducerIdRequest, producers.InitProducerIdResponse),
     _api(23, 2, 4, 4, offsets.OffsetForLeaderEpochRequest, offsets.OffsetForLeaderEpochResponse),
+    _api(
+        24, 0, 5, 3, transactions.AddPartitionsToTxnRequest, transactions.AddPartitionsToTxnResponse
+    ),
+    _api(25, 0, 4, 3, transactions.AddOffsetsToTxnRequest, transactions.AddOffsetsToTxnResponse),
+    _api(26, 0, 5, 3, transactions.EndTxnRequest, transactions.EndTxnResponse),
+    _api(27, 1, 2, 1, transactions.WriteTxnMarkersRequest, transactions.WriteTxnMarkersResponse),
     _api(32, 1, 4, 4, configs.DescribeConfigsRequest, configs.DescribeConfigsResponse),
     _api(33, 0, 2, 2, configs.AlterConfigsRequest, configs.AlterConfigsResponse),
     _api(34, 1, 2, 2, log_dirs.AlterReplicaLogDirsRequest, log_dirs.AlterReplicaLogDirsResponse),
@@ -90,6 +97,15 @@ APIS = (
     ),
     _api(47, 0, 0, NEVER, commits.OffsetDeleteRequest, commits.OffsetDeleteResponse),
     _api(60, 0, 2, 0, cluster.DescribeClusterRequest, cluster.DescribeClusterResponse),
+    _api(
+        65,
+        0,
+        0,
+        0,
+        transactions.DescribeTransactionsRequest,
+        transactions.DescribeTransactionsResponse,
+    ),
+    _api(66, 0, 2, 0, transactions.ListTransactionsRequest, transactions.ListTransactionsResponse),
     _api(
         75, 0, 0, 0, cluster.DescribeTopicPartitionsRequest, cluster.DescribeTopicPartitionsResponse
     ),
