@@ -23,6 +23,7 @@ from streamcluster_broker.metadata.state import OFFSETS_TOPIC, ClusterState, sha
 from streamcluster_broker.observe.histogram import Histogram
 from streamcluster_broker.observe.metrics import ShardStats
 from streamcluster_broker.observe.readings import Readings
+from streamcluster_broker.replication.calls import Calls
 from streamcluster_broker.replication.census import Census
 from streamcluster_broker.replication.journal import PartitionJournal
 from streamcluster_broker.replication.leader import Leader
@@ -64,9 +65,10 @@ class Shard:
         self.state = ClusterState()
         self.fail = fail
 
+        self.dispatcher = Dispatcher(runtime, config)
+        self.calls = Calls(runtime, node_id, self.dispatcher)
         self.replicas = ReplicaManager(runtime, config, node_id, logs, self)
         self._census = Census(self.replicas)
-        self.dispatcher = Dispatcher(runtime, config)
         self._groups = GroupCoordinator(runtime, self, config)
         for api in (
             ProduceApi(self.replicas, self.dispatcher.traffic),

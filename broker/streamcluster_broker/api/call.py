@@ -23,6 +23,10 @@ class Call(Protocol):
     @property
     def client_host(self) -> str: ...
 
+    @property
+    def is_peer(self) -> bool:
+        """It comes from a shard of this cluster, and not through the client port."""
+
     def reply(self, response: Message) -> None:
         """Does nothing if the client has gone."""
 

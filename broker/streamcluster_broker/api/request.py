@@ -26,6 +26,7 @@ class Request:
         "_connection", "_correlation_id", "api", "chunks", "client_id", "deadline", "expire",
         "latency", "timed_from", "version",
     )  # fmt: skip
+    is_peer = False
 
     def __init__(
         self, connection: Connection, route: Route, correlation_id: int, client_id: str

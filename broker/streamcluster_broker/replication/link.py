@@ -1,4 +1,4 @@
-"""The one connection between two shards, which carries replication in both directions."""
+"""The one connection between two shards, which carries replication and calls both ways."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 from streamcluster_broker.replication.protocol import (
     ACK,
     BATCHES,
+    CONTROL,
     HEADER,
     LOG_START,
     UNBOUND,
@@ -18,6 +19,7 @@ from streamcluster_broker.replication.protocol import (
 
 if TYPE_CHECKING:
     from streamcluster_broker.net.stream import Stream
+    from streamcluster_broker.replication.calls import Calls
     from streamcluster_broker.replication.feed import Feed
     from streamcluster_broker.replication.follower import Follower
 
@@ -31,6 +33,8 @@ _pack_header = HEADER.pack
 
 
 class LinkOwner(Protocol):
+    calls: Calls
+
     def control_received(self, link: Link, message: Control) -> None: ...
 
     def link_closed(self, link: Link) -> None: ...
@@ -54,6 +58,7 @@ class Link:
         # Feeds that wait for room in the window, longest wait first.
         self._behind: dict[Feed, None] = {}
         self.bytes_received = 0
+        owner.calls.link_opened(self)
 
     def send(self, kind: int, stream: int, offset: int) -> None:
         self.stream.write(_pack_header(0, kind, stream, offset))
@@ -89,7 +94,10 @@ class Link:
                 if feed := self.feeds.get(stream):
                     feed.acknowledge(offset)
             elif kind > UNBOUND:
-                self._owner.control_received(self, decode_control(buffer[body:start]))
+                if kind == CONTROL:
+                    self._owner.control_received(self, decode_control(buffer[body:start]))
+                else:
+                    self._owner.calls.received(self, kind, stream, offset, buffer[body:start])
             elif follower := self.followers.get(stream):
                 if kind == BATCHES:
                     follower.append(buffer[body:start], offset)
@@ -105,6 +113,7 @@ class Link:
 
     def closed(self) -> None:
         self._owner.link_closed(self)
+        self._owner.calls.link_closed(self)
         for feed in list(self.feeds.values()):
             feed.unbind()
         for follower in list(self.followers.values()):

@@ -19,6 +19,7 @@ from streamcluster_broker.metadata.state import (
     shard_of,
 )
 from streamcluster_broker.net.stream import PEER_VERSION, Hello, Stream
+from streamcluster_broker.replication.calls import Calls
 from streamcluster_broker.replication.feed import CATCH_UP_BYTES
 from streamcluster_broker.replication.handoff import Handoff
 from streamcluster_broker.replication.leader import Leader
@@ -39,6 +40,8 @@ NO_LEADERS: Mapping[int, Leader] = {}
 
 
 class ReplicaEvents(Protocol):
+    calls: Calls
+
     def propose(self, change: ShardChange, done: Callable[[Outcome], None]) -> None: ...
 
     def oldest_proposal_age(self) -> float: ...
@@ -65,6 +68,7 @@ class ReplicaManager:
         self.logs = logs
         self.propose = events.propose
         self.fail = events.fail
+        self.calls = events.calls
         self.next_number = count(1).__next__
         self.state = ClusterState()
         # Committed, but perhaps not yet on our disk.
@@ -194,13 +198,13 @@ class ReplicaManager:
         return self._closed_link_bytes + sum(link.bytes_received for link in self.links.values())
 
     def links_to_dial(self) -> list[Hello]:
-        """Of two shards, the one with the lower node id dials."""
+        """Of two shards, the one with the lower node id dials. Siblings share only calls."""
         me, state = self.node_id, self.state
         mine = state.brokers.get(broker_of(me))
         return [
             Hello(me, node, state.cluster_id, mine.incarnation, broker.incarnation)
             for broker in state.brokers.values()
-            if mine and broker is not mine and not broker.retired
+            if mine and not broker.retired
             for node in broker.nodes()
             if node > me
         ]

@@ -1,4 +1,4 @@
-"""What two shards say to each other about the partitions that they share.
+"""What two shards say to each other about the partitions that they share, and their calls.
 
 Every frame is a HEADER and then `size` bytes. The link's handshake fixes the cluster and both
 incarnations, and `Bound` ties a stream number to one topic id, partition and leader epoch, so a
@@ -26,6 +26,10 @@ ACK: Final = 1
 LOG_START: Final = 2
 UNBOUND: Final = 3  # the leader has ended the stream: Follow again
 CONTROL: Final = 4  # one of the messages below
+# A Kafka request's body. `stream` is its API key and version, and `offset` numbers the call.
+CALL: Final = 5
+# The response's body for that call. `stream` is 0 if there is none.
+ANSWER: Final = 6
 
 
 class _Control(Struct, frozen=True, tag=True, array_like=True):
