@@ -5,7 +5,7 @@ import uuid
 from confluent_kafka import ConsumerGroupTopicPartitions, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
 
-from streamcluster_broker.groups.directory import partition_for
+from streamcluster_broker.metadata.keys import partition_for
 from streamcluster_broker.metadata.state import OFFSETS_TOPIC
 from streamcluster_wire.messages.cluster import MetadataRequest, MetadataRequestTopic
 from streamcluster_wire.messages.fetch import FetchPartition, FetchRequest, FetchTopic

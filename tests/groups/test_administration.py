@@ -2,9 +2,9 @@
 
 import pytest
 
-from streamcluster_broker.groups.directory import partition_for
 from streamcluster_broker.groups.finder import CREATE_WAIT_SECONDS
 from streamcluster_broker.metadata.draft import Draft, Outcome
+from streamcluster_broker.metadata.keys import partition_for
 from streamcluster_broker.metadata.state import NO_NODE, OFFSETS_TOPIC
 from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.messages.cluster import FindCoordinatorRequest

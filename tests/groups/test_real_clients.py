@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import confluent_kafka
 import pytest
 
-from streamcluster_broker.groups.directory import partition_for
+from streamcluster_broker.metadata.keys import partition_for
 from streamcluster_broker.metadata.state import OFFSETS_TOPIC, broker_of
 from tests.groups.admin import Admin
 from tests.groups.consumers import AiokafkaMember, ConfluentMember

@@ -20,6 +20,7 @@ def test_an_empty_spec_gives_three_brokers_at_factor_three(rest: str) -> None:
     assert spec.broker_config() == {
         "default.replication.factor": 3,
         "offsets.topic.replication.factor": 3,
+        "transaction.state.log.replication.factor": 3,
     }
 
 

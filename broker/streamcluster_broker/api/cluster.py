@@ -8,14 +8,14 @@ from streamcluster_broker.api.topics import new_topic_id
 from streamcluster_broker.config.broker import BrokerConfig
 from streamcluster_broker.metadata.draft import Outcome
 from streamcluster_broker.metadata.state import (
+    INTERNAL_TOPICS,
     NO_NODE,
-    OFFSETS_TOPIC,
     Broker,
     ClusterState,
     Topic,
     broker_of,
 )
-from streamcluster_broker.metadata.topic_changes import CreateTopic, name_fault, offsets_topic
+from streamcluster_broker.metadata.topic_changes import CreateTopic, internal_topic, name_fault
 from streamcluster_broker.runtime import Runtime
 from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.message import NO_UUID, OPERATIONS_OMITTED
@@ -115,8 +115,8 @@ class ClusterApi(AdminApi):
 
     def _creation(self, name: str) -> CreateTopic:
         topic_id = new_topic_id(self._runtime)
-        if name == OFFSETS_TOPIC:
-            return offsets_topic(self._config, topic_id)
+        if name in INTERNAL_TOPICS:
+            return internal_topic(name, self._config, topic_id)
         return CreateTopic(
             name=name,
             topic_id=topic_id,
@@ -249,7 +249,7 @@ def _topic_metadata(topic: Topic, live: set[int], operations: int) -> MetadataRe
     return MetadataResponseTopic(
         name=topic.name,
         topic_id=topic.id,
-        is_internal=topic.name == OFFSETS_TOPIC,
+        is_internal=topic.name in INTERNAL_TOPICS,
         partitions=[
             MetadataResponsePartition(
                 error_code=0 if partition.leader in live else ErrorCode.LEADER_NOT_AVAILABLE,
@@ -272,7 +272,7 @@ def _topic_page(
     return DescribeTopicPartitionsResponseTopic(
         name=topic.name,
         topic_id=topic.id,
-        is_internal=topic.name == OFFSETS_TOPIC,
+        is_internal=topic.name in INTERNAL_TOPICS,
         partitions=[
             DescribeTopicPartitionsResponsePartition(
                 partition_index=index,

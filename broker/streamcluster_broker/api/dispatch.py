@@ -19,9 +19,27 @@ from streamcluster_wire.apis import API_BY_KEY, API_BY_REQUEST, Api
 from streamcluster_wire.codec import decoder
 from streamcluster_wire.errors import ErrorCode, MalformedError
 from streamcluster_wire.message import Message
-from streamcluster_wire.messages.cluster import ApiVersion, ApiVersionsRequest, ApiVersionsResponse
+from streamcluster_wire.messages.cluster import (
+    ApiVersion,
+    ApiVersionsRequest,
+    ApiVersionsResponse,
+    FinalizedFeatureKey,
+    SupportedFeatureKey,
+)
 
 logger = logging.getLogger(__name__)
+
+# Clients choose a protocol by these levels, which cannot be changed. Raise the epoch with any.
+FEATURES = {"group.version": 1, "transaction.version": 2}
+FEATURES_EPOCH = 1
+_SUPPORTED = [
+    SupportedFeatureKey(name=name, min_version=level, max_version=level)
+    for name, level in FEATURES.items()
+]
+_FINALIZED = [
+    FinalizedFeatureKey(name=name, min_version_level=level, max_version_level=level)
+    for name, level in FEATURES.items()
+]
 
 
 @dataclass(slots=True)
@@ -121,4 +139,12 @@ class Dispatcher:
             for api in sorted(apis, key=lambda api: api.key)
         ]
         error = ErrorCode.NONE if request else ErrorCode.UNSUPPORTED_VERSION
-        call.reply(ApiVersionsResponse(error_code=error, api_keys=versions))
+        call.reply(
+            ApiVersionsResponse(
+                error_code=error,
+                api_keys=versions,
+                supported_features=_SUPPORTED,
+                finalized_features_epoch=FEATURES_EPOCH,
+                finalized_features=_FINALIZED,
+            )
+        )

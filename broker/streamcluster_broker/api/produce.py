@@ -7,7 +7,7 @@ from streamcluster_broker.api.dispatch import Traffic
 from streamcluster_broker.api.leaders import leader_hint
 from streamcluster_broker.api.overtaking import OvertakingGuard
 from streamcluster_broker.api.turns import TURN_SECONDS
-from streamcluster_broker.metadata.state import OFFSETS_TOPIC
+from streamcluster_broker.metadata.state import INTERNAL_TOPICS
 from streamcluster_broker.replication.manager import NO_LEADERS, ReplicaManager
 from streamcluster_broker.replication.redirect import refuse_after_handover
 from streamcluster_wire.batch import read_header
@@ -166,7 +166,7 @@ class ProduceApi:
             if leader is None or not is_valid:
                 raise BatchError(self._why_refused(reply.call, acks, key, data.index), "")
             config = leader.config
-            if leader.topic == OFFSETS_TOPIC:
+            if leader.topic in INTERNAL_TOPICS:
                 raise BatchError(ErrorCode.INVALID_TOPIC_EXCEPTION, "the topic is internal")
             if not leader.accepts_writes:
                 if acks:

@@ -6,7 +6,7 @@ from streamcluster_broker.config.describe import describe_topic
 from streamcluster_broker.config.setting import quoted
 from streamcluster_broker.config.topic_settings import check_topic_config
 from streamcluster_broker.metadata.draft import Outcome
-from streamcluster_broker.metadata.state import OFFSETS_TOPIC
+from streamcluster_broker.metadata.state import INTERNAL_TOPICS
 from streamcluster_broker.metadata.topic_changes import CreateTopic, DeleteTopic, GrowTopic
 from streamcluster_broker.runtime import Runtime
 from streamcluster_wire.errors import ErrorCode
@@ -58,7 +58,7 @@ class TopicApi(AdminApi):
         self._proposals.settle(steps, request.timeout_ms, answer)
 
     def _creation(self, topic: CreatableTopic, validate_only: bool) -> Step:
-        if topic.name == OFFSETS_TOPIC and topic.name not in self._cluster.state.topics:
+        if topic.name in INTERNAL_TOPICS and topic.name not in self._cluster.state.topics:
             return Outcome(
                 ErrorCode.INVALID_REQUEST, f"The brokers create {topic.name} themselves."
             )

@@ -179,6 +179,28 @@ class BrokerConfig(Struct, kw_only=True):
     group_max_size: Annotated[int, whole("Most members of one group.", 1)] = 10_000
     max_groups: Annotated[int, whole("Most groups that one shard coordinates.", 1)] = 10_000
 
+    transaction_max_timeout_ms: Annotated[
+        int, whole("Longest transaction timeout that a producer may ask for.", 1)
+    ] = 15 * MINUTE_MS
+    transactional_id_expiration_ms: Annotated[
+        int, whole("How long an unused transactional id is kept.", 1)
+    ] = 168 * HOUR_MS
+    transaction_state_log_num_partitions: Annotated[
+        int, whole("Partitions of the transactions topic; fixed once it exists.", 1, 1000)
+    ] = 12
+    transaction_state_log_replication_factor: Annotated[
+        int, whole("Replicas of the transactions topic; fewer by default if brokers are.", 1)
+    ] = 3
+    transaction_state_log_min_isr: Annotated[
+        int | None, whole("Its own min.insync.replicas when it is made; unset, the broker's.", 1)
+    ] = None
+    transaction_state_log_segment_bytes: Annotated[
+        int, whole("Segment size of the transactions topic when it is made.", MIB)
+    ] = 4 * MIB
+    max_transactional_ids: Annotated[
+        int, whole("Most transactional ids that one shard coordinates.", 1)
+    ] = 100_000
+
     # The names that were set, as opposed to left at their defaults.
     given: frozenset[str] = frozenset()
     # Those of them that come from the register.
@@ -214,7 +236,11 @@ COARSER_UNITS = {
     "log.retention.ms": {"log.retention.minutes": MINUTE_MS, "log.retention.hours": HOUR_MS},
     "log.roll.ms": {"log.roll.hours": HOUR_MS},
 }
-_REPLICATION_FACTORS = ("default.replication.factor", "offsets.topic.replication.factor")
+_REPLICATION_FACTORS = (
+    "default.replication.factor",
+    "offsets.topic.replication.factor",
+    "transaction.state.log.replication.factor",
+)
 
 
 def parse_broker_config(

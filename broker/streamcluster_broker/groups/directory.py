@@ -1,24 +1,12 @@
 """Which partition of the offsets topic a group lives in, and whether this shard leads it."""
 
-import struct
-from functools import lru_cache
-
 from streamcluster_broker.api.call import Cluster
 from streamcluster_broker.config.broker import BrokerConfig
 from streamcluster_broker.groups.classic import ClassicGroup
 from streamcluster_broker.groups.partition import GroupPartition
+from streamcluster_broker.metadata.keys import partition_for
 from streamcluster_broker.metadata.state import OFFSETS_TOPIC
 from streamcluster_wire.errors import ErrorCode
-
-
-@lru_cache(maxsize=1024)
-def partition_for(group_id: str, partitions: int) -> int:
-    """Kafka's choice: the absolute value of Java's `String.hashCode`."""
-    code = 0
-    for (unit,) in struct.iter_unpack(">H", group_id.encode("utf-16-be")):
-        code = (31 * code + unit) & 0xFFFFFFFF
-    magnitude = min(code, 2**32 - code) & 0x7FFFFFFF
-    return magnitude % partitions
 
 
 class Directory:

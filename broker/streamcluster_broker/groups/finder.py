@@ -6,8 +6,8 @@ from functools import partial
 
 from streamcluster_broker.api.call import Call, Cluster
 from streamcluster_broker.config.broker import BrokerConfig
-from streamcluster_broker.groups.directory import partition_for
 from streamcluster_broker.metadata.draft import Outcome
+from streamcluster_broker.metadata.keys import partition_for
 from streamcluster_broker.metadata.state import NO_NODE, OFFSETS_TOPIC, broker_of, shard_of
 from streamcluster_broker.metadata.topic_changes import offsets_topic
 from streamcluster_broker.runtime import Runtime, Timer

@@ -12,6 +12,8 @@ NO_NODE = -1
 NODES_PER_SHARD = 1000
 PRODUCER_IDS_PER_SHARD = 1 << 32
 OFFSETS_TOPIC = "__consumer_offsets"
+TRANSACTIONS_TOPIC = "__transaction_state"
+INTERNAL_TOPICS = frozenset({OFFSETS_TOPIC, TRANSACTIONS_TOPIC})
 
 
 def node_id(broker: int, shard: int) -> int:

@@ -13,7 +13,9 @@ from streamcluster_broker.metadata.draft import DONE, Draft, Outcome
 from streamcluster_broker.metadata.partitions import set_min_isr
 from streamcluster_broker.metadata.placement import place
 from streamcluster_broker.metadata.state import (
+    INTERNAL_TOPICS,
     OFFSETS_TOPIC,
+    TRANSACTIONS_TOPIC,
     ClusterState,
     Partition,
     Topic,
@@ -87,7 +89,7 @@ class CreateTopic(_TopicChange, tag=True, frozen=True, kw_only=True):
             _check_assignments(state, self.assignments, factor)
         else:
             _check_factor(state, factor)
-        if self.name != OFFSETS_TOPIC:  # Groups must work in a cluster that is full.
+        if self.name not in INTERNAL_TOPICS:  # Coordinators must work in a cluster that is full.
             _check_room(state, 1, count, count * factor, _text_bytes(self.name, config))
         state.topics[self.name] = Topic(
             id=self.topic_id,
@@ -112,7 +114,7 @@ class DeleteTopic(_TopicChange, tag=True, frozen=True, kw_only=True):
             raise _unknown(self.name)
         else:
             raise _RefusedError(ErrorCode.UNKNOWN_TOPIC_ID, "No topic has this id.")
-        _keep_offsets(topic.name, "be deleted")
+        _keep_internal(topic.name, "be deleted")
         del topics[topic.name]
 
 
@@ -125,7 +127,7 @@ class GrowTopic(_TopicChange, tag=True, frozen=True, kw_only=True):
     def _edit(self, draft: Draft) -> None:
         state = draft.state
         topic = _existing(state, self.name)
-        _keep_offsets(topic.name, "grow")
+        _keep_internal(topic.name, "grow")
         added = self.count - len(topic.partitions)
         if added < 1:
             raise _RefusedError(
@@ -180,7 +182,7 @@ class AlterTopicConfig(_TopicChange, tag=True, frozen=True, kw_only=True):
             else:
                 config |= check_topic_config({edit.name: self._edited(config, edit)})
         if config.get("cleanup.policy") != "compact":
-            _keep_offsets(topic.name, "leave cleanup.policy=compact")
+            _keep_internal(topic.name, "leave cleanup.policy=compact")
         more_text = _text_bytes("", config) - _text_bytes("", topic.config)
         _check_room(draft.state, 0, 0, 0, more_text)
         draft.state.topics[self.name] = structs.replace(topic, config=config)
@@ -216,6 +218,27 @@ def offsets_topic(config: BrokerConfig, topic_id: bytes) -> CreateTopic:
         },
         default_min_isr=config.min_insync_replicas,
     )
+
+
+def transactions_topic(config: BrokerConfig, topic_id: bytes) -> CreateTopic:
+    settings = {
+        "cleanup.policy": "compact",
+        "segment.bytes": str(config.transaction_state_log_segment_bytes),
+    }
+    if config.transaction_state_log_min_isr:
+        settings["min.insync.replicas"] = str(config.transaction_state_log_min_isr)
+    return CreateTopic(
+        name=TRANSACTIONS_TOPIC,
+        topic_id=topic_id,
+        partitions=config.transaction_state_log_num_partitions,
+        replication_factor=config.transaction_state_log_replication_factor,
+        config=settings,
+        default_min_isr=config.min_insync_replicas,
+    )
+
+
+def internal_topic(name: str, config: BrokerConfig, topic_id: bytes) -> CreateTopic:
+    return (offsets_topic if name == OFFSETS_TOPIC else transactions_topic)(config, topic_id)
 
 
 def name_fault(name: str) -> str | None:
@@ -257,10 +280,11 @@ def _existing(state: ClusterState, name: str) -> Topic:
     return state.topics[name]
 
 
-def _keep_offsets(name: str, action: str) -> None:
-    if name == OFFSETS_TOPIC:
+def _keep_internal(name: str, action: str) -> None:
+    if name in INTERNAL_TOPICS:
         raise _RefusedError(
-            ErrorCode.INVALID_REQUEST, f"{name} cannot {action}: groups would lose their offsets."
+            ErrorCode.INVALID_REQUEST,
+            f"{name} cannot {action}: coordinators keep their state in it.",
         )
 
 

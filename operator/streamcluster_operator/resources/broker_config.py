@@ -9,7 +9,11 @@ from streamcluster_broker.config.setting import LONG_MAX, Setting, spell
 from streamcluster_broker.settings import ConfigValue
 from streamcluster_operator.resources.model import Manifest
 
-FROM_REPLICATION_FACTOR = ("default.replication.factor", "offsets.topic.replication.factor")
+FROM_REPLICATION_FACTOR = (
+    "default.replication.factor",
+    "offsets.topic.replication.factor",
+    "transaction.state.log.replication.factor",
+)
 
 # Exponents are allowed because Helm quotes 604800000 as "6.048e+08".
 _NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"

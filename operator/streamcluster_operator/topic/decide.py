@@ -8,7 +8,7 @@ from streamcluster_operator.resources.topic import TopicSpec
 from streamcluster_operator.topic.facts import Declared, Observed, Topic
 from streamcluster_operator.topic.replicas import Placer
 
-_INTERNAL_TOPICS = ("__consumer_offsets",)
+_INTERNAL_TOPICS = ("__consumer_offsets", "__transaction_state")
 
 DUPLICATE = "Duplicate"
 # These pass by themselves, so they are looked at again soon.

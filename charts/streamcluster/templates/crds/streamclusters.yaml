@@ -515,6 +515,50 @@ spec:
                     minimum: 1
                     pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
                     x-kubernetes-preserve-unknown-fields: true
+                  transaction.max.timeout.ms:
+                    description: 'Longest transaction timeout that a producer may ask for. Default: 900000.'
+                    maximum: 2147483647
+                    minimum: 1
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  transactional.id.expiration.ms:
+                    description: 'How long an unused transactional id is kept. Default: 604800000.'
+                    maximum: 2147483647
+                    minimum: 1
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  transaction.state.log.num.partitions:
+                    description: 'Partitions of the transactions topic; fixed once it exists. Default:
+                      12.'
+                    maximum: 1000
+                    minimum: 1
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  transaction.state.log.replication.factor:
+                    description: 'Replicas of the transactions topic; fewer by default if brokers are.
+                      Default: spec.replicationFactor.'
+                    maximum: 2147483647
+                    minimum: 1
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  transaction.state.log.min.isr:
+                    description: Its own min.insync.replicas when it is made; unset, the broker's.
+                    maximum: 2147483647
+                    minimum: 1
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  transaction.state.log.segment.bytes:
+                    description: 'Segment size of the transactions topic when it is made. Default: 4194304.'
+                    maximum: 2147483647
+                    minimum: 1048576
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  max.transactional.ids:
+                    description: 'Most transactional ids that one shard coordinates. Default: 100000.'
+                    maximum: 2147483647
+                    minimum: 1
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
                 type: object
               metadataFormat:
                 maximum: 1000

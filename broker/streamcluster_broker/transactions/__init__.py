@@ -1,0 +1,1 @@
+"""The transaction coordinator: one instance a shard, free of I/O."""
