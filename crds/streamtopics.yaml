@@ -202,14 +202,14 @@ spec:
                     pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
                     x-kubernetes-preserve-unknown-fields: true
                   message.timestamp.after.max.ms:
-                    description: 'No effect: timestamps are not compared with the broker''s clock. Default:
-                      3600000.'
+                    description: 'Refuse a producer''s timestamp that is further ahead of the leader''s
+                      clock. Default: the cluster''s log.message.timestamp.after.max.ms.'
                     minimum: 0
                     pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
                     x-kubernetes-preserve-unknown-fields: true
                   message.timestamp.before.max.ms:
-                    description: 'No effect: timestamps are not compared with the broker''s clock. Default:
-                      9223372036854775807.'
+                    description: 'Refuse a producer''s timestamp that is further behind the leader''s
+                      clock. Default: the cluster''s log.message.timestamp.before.max.ms.'
                     minimum: 0
                     pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
                     x-kubernetes-preserve-unknown-fields: true

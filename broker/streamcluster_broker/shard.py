@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from itertools import count
 
+from streamcluster_broker.api.alter_configs import AlterConfigApi
 from streamcluster_broker.api.cluster import ClusterApi
 from streamcluster_broker.api.configs import ConfigApi
 from streamcluster_broker.api.dispatch import Dispatcher
@@ -50,7 +51,7 @@ class Shard:
         fail: Callable[[str], None],
     ) -> None:
         self._runtime = runtime
-        self._live = LiveConfig(config)
+        self._live = LiveConfig(config, node_id)
         self.config = config = self._live.config
         self._interval = config.broker_heartbeat_interval_ms / 1000
         self._logs = logs
@@ -79,6 +80,7 @@ class Shard:
             ClusterApi(runtime, self, config, self.replicas.unreached),
             TopicApi(runtime, self, config),
             ConfigApi(runtime, self, config),
+            AlterConfigApi(runtime, self, config),
             MoveApi(runtime, self, config),
             self._groups,
         ):

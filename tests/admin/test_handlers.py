@@ -2,6 +2,7 @@
 
 import pytest
 
+from streamcluster_broker.api.alter_configs import AlterConfigApi
 from streamcluster_broker.api.cluster import ClusterApi
 from streamcluster_broker.api.configs import ConfigApi
 from streamcluster_broker.api.proposals import MAX_IN_FLIGHT, MAX_WAITING
@@ -35,7 +36,7 @@ class Node:
         self.draft = draft_of(shards=2, fenced=fenced)
         self.stalled = None
         self.handlers = {}
-        for api in (ClusterApi, TopicApi, ConfigApi):
+        for api in (ClusterApi, TopicApi, ConfigApi, AlterConfigApi):
             self.handlers |= api(self.runtime, self, parse_broker_config(config or {})).handlers()
 
     @property

@@ -15,6 +15,8 @@ def test_every_honoured_setting_takes_effect():
         "delete.retention.ms": "11",
         "flush.messages": "1",
         "max.message.bytes": "12",
+        "message.timestamp.after.max.ms": "17",
+        "message.timestamp.before.max.ms": "18",
         "message.timestamp.type": "LogAppendTime",
         "min.cleanable.dirty.ratio": "0.25",
         "min.compaction.lag.ms": "13",
@@ -41,6 +43,8 @@ def test_every_honoured_setting_takes_effect():
         max_decompressed_bytes=BROKER.max_decompressed_bytes,
         flush_each_write=True,
         log_append_time=True,
+        timestamp_after_max_ms=17,
+        timestamp_before_max_ms=18,
     )
 
 

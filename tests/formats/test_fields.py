@@ -23,8 +23,8 @@ FIRST_FORMAT = {
     Span: "writer first_revision",
     ClusterState: (
         "format cluster_id revision lineage founders controller controller_epoch brokers topics "
-        "next_producer_id notices wanted_brokers racks settings dynamic_config unfilled "
-        "forgotten"
+        "next_producer_id notices wanted_brokers racks settings dynamic_config group_config "
+        "unfilled forgotten"
     ),
 }
 

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from streamcluster_broker.api.cluster import MAX_CREATIONS
-from streamcluster_broker.api.configs import MAX_DETAILED, TOPIC_RESOURCE
+from streamcluster_broker.api.configs import MAX_DETAILED, Resource
 from streamcluster_broker.api.connection import MAX_PLAIN_REQUEST
 from streamcluster_broker.api.fetch import CROWDED_BYTES, MAX_COPIED_BYTES, MAX_FILES, MAX_READS
 from streamcluster_wire.compression import Compression
@@ -228,7 +228,7 @@ def test_metadata_for_very_many_topics_creates_only_some(cluster, topic):
 
 def test_only_so_many_resources_are_described_in_detail(cluster):
     resources = [
-        DescribeConfigsResource(resource_type=TOPIC_RESOURCE, resource_name=f"absent-{number}")
+        DescribeConfigsResource(resource_type=Resource.TOPIC, resource_name=f"absent-{number}")
         for number in range(MAX_DETAILED + 1)
     ]
     *_, within, beyond = cluster.call(

@@ -106,6 +106,7 @@ APIS = (
         transactions.DescribeTransactionsResponse,
     ),
     _api(66, 0, 2, 0, transactions.ListTransactionsRequest, transactions.ListTransactionsResponse),
+    _api(74, 0, 1, 0, configs.ListConfigResourcesRequest, configs.ListConfigResourcesResponse),
     _api(
         75, 0, 0, 0, cluster.DescribeTopicPartitionsRequest, cluster.DescribeTopicPartitionsResponse
     ),

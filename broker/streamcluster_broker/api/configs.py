@@ -1,81 +1,81 @@
-"""DescribeConfigs, AlterConfigs and IncrementalAlterConfigs."""
+"""DescribeConfigs and ListConfigResources."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from enum import IntEnum
 
 from msgspec import structs
 
 from streamcluster_broker.api.call import Call, Handlers
-from streamcluster_broker.api.proposals import (
-    DEFAULT_TIMEOUT_MS,
-    NAMED_TWICE,
-    AdminApi,
-    Step,
-    repeated,
-)
+from streamcluster_broker.api.proposals import AdminApi
 from streamcluster_broker.config.describe import (
     Described,
     Origin,
     Source,
     describe_broker,
+    describe_group,
+    describe_loggers,
     describe_throttles,
     describe_topic,
 )
+from streamcluster_broker.config.dynamic import ALTERABLE_SETTINGS, overlaid
 from streamcluster_broker.config.setting import Setting, quoted
-from streamcluster_broker.config.throttles import THROTTLE_SETTINGS
 from streamcluster_broker.metadata.draft import Outcome
-from streamcluster_broker.metadata.dynamic_config import AlterBrokerConfig
-from streamcluster_broker.metadata.state import NO_NODE, Broker
-from streamcluster_broker.metadata.topic_changes import (
-    AlterTopicConfig,
-    ConfigEdit,
-    Operation,
-    name_fault,
-)
+from streamcluster_broker.metadata.state import NO_NODE, Broker, shard_of
+from streamcluster_broker.metadata.topic_changes import name_fault
 from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.messages.configs import (
-    AlterConfigsRequest,
-    AlterConfigsResource,
-    AlterConfigsResourceResponse,
-    AlterConfigsResponse,
+    ConfigResource,
     DescribeConfigsRequest,
     DescribeConfigsResource,
     DescribeConfigsResourceResult,
     DescribeConfigsResponse,
     DescribeConfigsResult,
     DescribeConfigsSynonym,
-    IncrementalAlterConfigsRequest,
-    IncrementalAlterConfigsResource,
-    IncrementalAlterConfigsResponse,
+    ListConfigResourcesRequest,
+    ListConfigResourcesResponse,
 )
 
-TOPIC_RESOURCE = 2
-BROKER_RESOURCE = 4
+
+class Resource(IntEnum):
+    TOPIC = 2
+    BROKER = 4
+    BROKER_LOGGER = 8
+    CLIENT_METRICS = 16
+    GROUP = 32
+
+
 # With synonyms or documentation a description is several times the size.
 MAX_DETAILED = 1000
+NO_GROUP = Outcome(ErrorCode.INVALID_REQUEST, "A group's name cannot be empty.")
 
 _TYPE_CODES = {"boolean": 1, "string": 2, "int": 3, "long": 5, "double": 6, "list": 7}
-_METRICS_URL = Setting(
-    name="streamcluster.metrics.url", kind="string", doc="Where this broker serves its metrics."
+# What a node says of itself, beside its settings.
+_FACTS = {
+    setting.name: setting
+    for setting in (
+        Setting(name="advertised.listeners", kind="list", doc="Where clients reach this node."),
+        Setting(name="broker.id", kind="int", doc="The same as node.id."),
+        Setting(name="broker.rack", kind="string", doc="The broker's failure domain."),
+        Setting(name="node.id", kind="int", doc="The broker's id plus 1000 times the shard's."),
+        Setting(
+            name="streamcluster.metrics.url",
+            kind="string",
+            doc="Where this broker serves its metrics.",
+        ),
+    )
+}
+_OTHER_RESOURCE = Outcome(
+    ErrorCode.INVALID_REQUEST, "Only topics, brokers, their loggers and groups have settings."
 )
-_NODE_ID = Setting(name="node.id", kind="int", doc="The broker's id plus 1000 times the shard's.")
-_OTHER_RESOURCE = Outcome(ErrorCode.INVALID_REQUEST, "Only topics and brokers have settings.")
 _TOO_MANY = Outcome(
     ErrorCode.INVALID_REQUEST,
     f"Ask for synonyms or documentation of at most {MAX_DETAILED} resources at a time.",
 )
-_NODE_NAME = re.compile("[0-9]{1,9}")
-
-_Alteration = AlterConfigsResource | IncrementalAlterConfigsResource
 
 
 class ConfigApi(AdminApi):
     def handlers(self) -> Handlers:
-        return {
-            DescribeConfigsRequest: self._describe,
-            AlterConfigsRequest: self._alter,
-            IncrementalAlterConfigsRequest: self._alter,
-        }
+        return {DescribeConfigsRequest: self._describe, ListConfigResourcesRequest: self._list}
 
     def _describe(self, call: Call, request: DescribeConfigsRequest) -> None:
         resources = {
@@ -85,10 +85,13 @@ class ConfigApi(AdminApi):
         # Topics have most of their settings in common, and a request may name thousands.
         entries: dict[tuple[str, str | None, int], DescribeConfigsResourceResult] = {}
 
-        def entry(described: Described, of_broker: bool) -> DescribeConfigsResourceResult:
-            if of_broker:
-                return _entry(described, request, described.setting.name not in THROTTLE_SETTINGS)
-            key = described.setting.name, described.value, len(described.origins)
+        def entry(described: Described, kind: int) -> DescribeConfigsResourceResult:
+            name = described.setting.name
+            if kind == Resource.BROKER:
+                return _entry(described, request, read_only=name not in ALTERABLE_SETTINGS)
+            if kind == Resource.BROKER_LOGGER:
+                return _logger_entry(described)
+            key = name, described.value, len(described.origins)
             if key not in entries:
                 entries[key] = _entry(described, request, read_only=False)
             return entries[key]
@@ -96,9 +99,7 @@ class ConfigApi(AdminApi):
         is_detailed = request.include_synonyms or request.include_documentation
         for resource in resources.values():
             result = DescribeConfigsResult(
-                error_message=None,
-                resource_type=resource.resource_type,
-                resource_name=resource.resource_name,
+                resource_type=resource.resource_type, resource_name=resource.resource_name
             )
             is_too_many = is_detailed and len(results) >= MAX_DETAILED
             found = _TOO_MANY if is_too_many else self._settings_of(resource)
@@ -109,7 +110,7 @@ class ConfigApi(AdminApi):
             else:
                 keys = set(resource.configuration_keys or ())
                 configs = [
-                    entry(described, resource.resource_type == BROKER_RESOURCE)
+                    entry(described, resource.resource_type)
                     for described in found
                     if not keys or described.setting.name in keys
                 ]
@@ -118,96 +119,103 @@ class ConfigApi(AdminApi):
         call.reply(DescribeConfigsResponse(results=results))
 
     def _settings_of(self, resource: DescribeConfigsResource) -> Iterable[Described] | Outcome:
-        state, name = self._cluster.state, resource.resource_name
-        if resource.resource_type == TOPIC_RESOURCE:
-            if topic := state.topics.get(name):
-                return describe_topic(self._config, topic.config, topic.min_isr)
-            if fault := name_fault(name):
-                return Outcome(ErrorCode.INVALID_TOPIC_EXCEPTION, fault)
-            return Outcome(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, f"Topic '{name}' does not exist.")
-        if resource.resource_type != BROKER_RESOURCE:
-            return _OTHER_RESOURCE
+        state, name, me = self._cluster.state, resource.resource_name, self._cluster.node_id
+        match resource.resource_type:
+            case Resource.TOPIC:
+                return self._of_topic(name)
+            case Resource.BROKER:
+                return self._of_broker(name)
+            case Resource.BROKER_LOGGER:
+                return describe_loggers() if name == str(me) else not_this_node(name, me)
+            case Resource.GROUP:
+                own = state.group_config.get(name, {})
+                return describe_group(self._config, own) if name else NO_GROUP
+        return _OTHER_RESOURCE
+
+    def _of_topic(self, name: str) -> Iterable[Described] | Outcome:
+        if topic := self._cluster.state.topics.get(name):
+            return describe_topic(self._config, topic.config, topic.min_isr)
+        if fault := name_fault(name):
+            return Outcome(ErrorCode.INVALID_TOPIC_EXCEPTION, fault)
+        return Outcome(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, f"Topic '{name}' does not exist.")
+
+    def _of_broker(self, name: str) -> Iterable[Described] | Outcome:
+        state = self._cluster.state
         shared = state.dynamic_config.get(NO_NODE, {})
         if not name:  # The defaults that were set at run time.
-            live = (one for one in describe_broker(self._config) if one.source is Source.CLUSTER)
-            return [*live, *describe_throttles({}, shared)]
+            defaults = describe_broker(overlaid(self._config, {}, shared))
+            return [
+                *(
+                    one._replace(origins=one.origins[:1])
+                    for one in defaults
+                    if one.source is Source.CLUSTER
+                ),
+                *describe_throttles({}, shared),
+            ]
         for broker in state.brokers.values():
             if name in map(str, broker.nodes()):
-                facts = [_fact(_NODE_ID, name), _fact(_METRICS_URL, _metrics_url(broker))]
-                throttles = describe_throttles(state.dynamic_config.get(int(name), {}), shared)
-                return [*describe_broker(self._config), *throttles, *facts]
-        return _no_node(name)
+                own = state.dynamic_config.get(int(name), {})
+                return [
+                    *describe_broker(overlaid(self._config, own, shared)),
+                    *describe_throttles(own, shared),
+                    *_facts(broker, int(name), state.rack_of(broker.id)),
+                ]
+        return no_node(name)
 
-    def _alter(
-        self, call: Call, request: AlterConfigsRequest | IncrementalAlterConfigsRequest
-    ) -> None:
-        asked: Sequence[_Alteration] = request.resources
-        keys = [(resource.resource_type, resource.resource_name) for resource in asked]
-        twice, resources = repeated(keys), dict(zip(keys, asked, strict=True))
-        steps = [
-            NAMED_TWICE if key in twice else self._alteration(resource, request.validate_only)
-            for key, resource in resources.items()
+    def _list(self, call: Call, request: ListConfigResourcesRequest) -> None:
+        state = self._cluster.state
+        nodes = [str(node) for broker in state.live_brokers() for node in broker.nodes()]
+        names: dict[int, Iterable[str]] = {
+            Resource.TOPIC: state.topics,
+            Resource.BROKER: nodes,
+            Resource.BROKER_LOGGER: nodes,
+            Resource.CLIENT_METRICS: (),
+            Resource.GROUP: state.group_config,
+        }
+        kinds = set(request.resource_types or names) if call.version else {Resource.CLIENT_METRICS}
+        if not kinds.issubset(names):
+            call.reply(ListConfigResourcesResponse(error_code=ErrorCode.UNSUPPORTED_VERSION))
+            return
+        resources = [
+            ConfigResource(resource_name=name, resource_type=kind)
+            for kind in sorted(kinds)
+            for name in names[kind]
         ]
-
-        def answer(outcomes: list[Outcome]) -> None:
-            results = [
-                AlterConfigsResourceResponse(
-                    error_code=outcome.error,
-                    error_message=outcome.message,
-                    resource_type=resource_type,
-                    resource_name=name,
-                )
-                for (resource_type, name), outcome in zip(resources, outcomes, strict=True)
-            ]
-            if isinstance(request, AlterConfigsRequest):
-                call.reply(AlterConfigsResponse(responses=results))
-            else:
-                call.reply(IncrementalAlterConfigsResponse(responses=results))
-
-        self._proposals.settle(steps, DEFAULT_TIMEOUT_MS, answer)
-
-    def _alteration(self, resource: _Alteration, validate_only: bool) -> Step:
-        if resource.resource_type not in (TOPIC_RESOURCE, BROKER_RESOURCE):
-            return _OTHER_RESOURCE
-        if repeated(entry.name for entry in resource.configs):
-            return Outcome(ErrorCode.INVALID_REQUEST, "The request names a setting twice.")
-        edits = []
-        for entry in resource.configs:
-            code = getattr(entry, "config_operation", Operation.SET)
-            if code not in list(Operation):
-                return Outcome(ErrorCode.INVALID_REQUEST, f"There is no operation {code}.")
-            if entry.value is None and code != Operation.DELETE:
-                return Outcome(ErrorCode.INVALID_REQUEST, f"{quoted(entry.name)} needs a value.")
-            edits.append(ConfigEdit(entry.name, Operation(code), entry.value or ""))
-        name, replace = resource.resource_name, isinstance(resource, AlterConfigsResource)
-        if resource.resource_type == BROKER_RESOURCE:
-            if name and not _NODE_NAME.fullmatch(name):
-                return _no_node(name)
-            node = int(name) if name else NO_NODE
-            return AlterBrokerConfig(
-                node=node, edits=tuple(edits), replace=replace, validate_only=validate_only
-            )
-        return AlterTopicConfig(
-            name=name,
-            validate_only=validate_only,
-            edits=tuple(edits),
-            replace=replace,
-            default_min_isr=self._config.min_insync_replicas,
-            default_cleanup_policy=self._config.log_cleanup_policy,
-        )
+        call.reply(ListConfigResourcesResponse(config_resources=resources))
 
 
-def _no_node(name: str) -> Outcome:
+def no_node(name: str) -> Outcome:
     return Outcome(ErrorCode.INVALID_REQUEST, f"No node has the id {quoted(name)}.")
 
 
-def _metrics_url(broker: Broker) -> str:
+def not_this_node(name: str, node: int) -> Outcome:
+    fault = f"Only a node itself knows its loggers, and this is {node}, not {quoted(name)}."
+    return Outcome(ErrorCode.INVALID_REQUEST, fault)
+
+
+def _facts(broker: Broker, node: int, rack: str | None) -> list[Described]:
     host = f"[{broker.host}]" if ":" in broker.host else broker.host
-    return f"http://{host}:{broker.metrics_port}/metrics"
+    values = {
+        "advertised.listeners": f"PLAINTEXT://{host}:{broker.port + shard_of(node)}",
+        "broker.id": str(node),
+        "broker.rack": rack,
+        "node.id": str(node),
+        "streamcluster.metrics.url": f"http://{host}:{broker.metrics_port}/metrics",
+    }
+    return [
+        Described(
+            _FACTS[name],
+            value,
+            [Origin(name, value, Source.DEFAULT if value is None else Source.BROKER_FILE)],
+        )
+        for name, value in values.items()
+    ]
 
 
-def _fact(setting: Setting, value: str) -> Described:
-    return Described(setting, value, [Origin(setting.name, value, Source.BROKER_FILE)])
+def _logger_entry(described: Described) -> DescribeConfigsResourceResult:
+    return DescribeConfigsResourceResult(
+        name=described.setting.name, value=described.value, config_source=described.source
+    )
 
 
 def _entry(

@@ -1,7 +1,7 @@
 """The broker settings that StreamCluster honours. `BROKER_SETTINGS` is their catalogue."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, Any, NamedTuple, get_type_hints
 
 from msgspec import Struct, structs
 
@@ -31,6 +31,15 @@ KIB = 1024
 MIB = 1024 * KIB
 MINUTE_MS = 60_000
 HOUR_MS = 60 * MINUTE_MS
+
+
+class Altered(NamedTuple):
+    """What admin clients have set for one node and for all, and the value that this hides."""
+
+    name: str
+    own: str | None
+    shared: str | None
+    beneath: Any
 
 
 class BrokerConfig(Struct, kw_only=True):
@@ -144,6 +153,12 @@ class BrokerConfig(Struct, kw_only=True):
             choices=("CreateTime", "LogAppendTime"),
         ),
     ] = "CreateTime"
+    log_message_timestamp_before_max_ms: Annotated[
+        int, long("Refuse a producer's timestamp that is further behind the leader's clock.")
+    ] = LONG_MAX
+    log_message_timestamp_after_max_ms: Annotated[
+        int, long("Refuse a producer's timestamp that is further ahead of the leader's clock.")
+    ] = HOUR_MS
     log_dir_min_free_bytes: Annotated[
         int | None,
         long("Refuse writes below this much free disk; unset, the lesser of 1 GiB and 5%."),
@@ -176,6 +191,24 @@ class BrokerConfig(Struct, kw_only=True):
     group_max_session_timeout_ms: Annotated[
         int, whole("Longest session timeout that a member may ask for.", 1)
     ] = 30 * MINUTE_MS
+    group_consumer_session_timeout_ms: Annotated[
+        int, whole("A silent member of a consumer-protocol group is removed after this long.", 1)
+    ] = 45_000
+    group_consumer_min_session_timeout_ms: Annotated[
+        int, whole("Shortest consumer.session.timeout.ms that a group may be given.", 1)
+    ] = 45_000
+    group_consumer_max_session_timeout_ms: Annotated[
+        int, whole("Longest consumer.session.timeout.ms that a group may be given.", 1)
+    ] = 60_000
+    group_consumer_heartbeat_interval_ms: Annotated[
+        int, whole("Time between the heartbeats of a member of a consumer-protocol group.", 1)
+    ] = 5000
+    group_consumer_min_heartbeat_interval_ms: Annotated[
+        int, whole("Shortest consumer.heartbeat.interval.ms that a group may be given.", 1)
+    ] = 5000
+    group_consumer_max_heartbeat_interval_ms: Annotated[
+        int, whole("Longest consumer.heartbeat.interval.ms that a group may be given.", 1)
+    ] = 15_000
     group_max_size: Annotated[int, whole("Most members of one group.", 1)] = 10_000
     max_groups: Annotated[int, whole("Most groups that one shard coordinates.", 1)] = 10_000
 
@@ -205,6 +238,7 @@ class BrokerConfig(Struct, kw_only=True):
     given: frozenset[str] = frozenset()
     # Those of them that come from the register.
     recorded: frozenset[str] = frozenset()
+    altered: tuple[Altered, ...] = ()
 
     def value_of(self, name: str) -> Any:
         return getattr(self, name.replace(".", "_"))
@@ -215,7 +249,7 @@ def _catalogue() -> dict[str, Setting]:
     return {
         name: structs.replace(hint.__metadata__[0], name=name, default=defaults.value_of(name))
         for attribute, hint in get_type_hints(BrokerConfig, include_extras=True).items()
-        if (name := attribute.replace("_", ".")) not in ("given", "recorded")
+        if (name := attribute.replace("_", ".")) not in ("given", "recorded", "altered")
     }
 
 

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 from msgspec import structs
 
 from streamcluster_broker.config.broker import BROKER_SETTINGS, COARSER_UNITS, BrokerConfig
+from streamcluster_broker.config.group_settings import GROUP_SETTINGS, group_value
+from streamcluster_broker.config.loggers import log_levels
 from streamcluster_broker.config.setting import Setting, spell
 from streamcluster_broker.config.throttles import THROTTLE_SETTINGS
 from streamcluster_broker.config.topic_settings import TOPIC_SETTINGS
@@ -19,6 +21,8 @@ class Source(IntEnum):
     CLUSTER = 3
     BROKER_FILE = 4
     DEFAULT = 5
+    LOGGER = 6
+    GROUP = 8
 
 
 class Origin(NamedTuple):
@@ -49,6 +53,23 @@ def describe_throttles(own: Mapping[str, str], shared: Mapping[str, str]) -> Ite
         layers = (own, Source.NODE), (shared, Source.CLUSTER)
         if origins := [Origin(name, made[name], source) for made, source in layers if name in made]:
             yield Described(setting, origins[0].value, origins)
+
+
+def describe_loggers() -> Iterator[Described]:
+    for name, level in log_levels().items():
+        setting = Setting(name=name, kind="string", doc="")
+        yield Described(setting, level, [Origin(name, level, Source.LOGGER)])
+
+
+def describe_group(config: BrokerConfig, overrides: Mapping[str, str]) -> Iterator[Described]:
+    for name, entry in GROUP_SETTINGS.items():
+        value, origins = (
+            spell(group_value(config, overrides, name)),
+            _origins(config, entry.broker_name),
+        )
+        if name in overrides:
+            origins.insert(0, Origin(name, value, Source.GROUP))
+        yield Described(entry.setting, value, origins)
 
 
 def describe_topic(
@@ -94,9 +115,16 @@ def _origins(config: BrokerConfig, name: str) -> list[Origin]:
     def source(synonym: str) -> Source:
         return Source.CLUSTER if synonym in config.recorded else Source.BROKER_FILE
 
+    changed, values = [], {}
+    for altered in config.altered:
+        if altered.name == name:
+            layers = (altered.own, Source.NODE), (altered.shared, Source.CLUSTER)
+            changed = [Origin(name, text, layer) for text, layer in layers if text is not None]
+            values[name] = spell(altered.beneath)
     return [
+        *changed,
         *(
-            Origin(synonym, _value(config, synonym), source(synonym))
+            Origin(synonym, values.get(synonym, _value(config, synonym)), source(synonym))
             for synonym in (name, *COARSER_UNITS.get(name, ()))
             if synonym in config.given
         ),

@@ -1,4 +1,4 @@
-"""The settings in force on a running broker: those in the register, over its settings file."""
+"""The settings in force on a running broker: admin clients', over the owner's, over the file."""
 
 import logging
 from collections.abc import Mapping
@@ -11,8 +11,9 @@ from streamcluster_broker.config.broker import (
     BrokerConfig,
     parse_broker_config,
 )
+from streamcluster_broker.config.dynamic import overlaid
 from streamcluster_broker.config.setting import ConfigError
-from streamcluster_broker.metadata.state import ClusterState
+from streamcluster_broker.metadata.state import NO_NODE, ClusterState
 
 logger = logging.getLogger(__name__)
 
@@ -25,33 +26,45 @@ def readable_settings(recorded: Mapping[str, str]) -> dict[str, str]:
 class LiveConfig:
     """`config` is always the same object, so that reading a setting costs nothing extra."""
 
-    def __init__(self, from_file: BrokerConfig) -> None:
-        self._from_file = from_file
+    def __init__(self, from_file: BrokerConfig, node: int = NO_NODE) -> None:
+        self._from_file = self._intended = from_file
+        self._node = node
         self._source: tuple[Mapping[str, str] | None, int] = (None, 0)
+        self._layers: tuple[Mapping[str, str], Mapping[str, str]] = ({}, {})
         self.config = structs.replace(from_file)
 
     def follow(self, state: ClusterState) -> bool:
         """Take up this revision's settings; whether any changed."""
         source = state.settings, state.wanted_brokers or len(state.brokers)
-        if state.settings is None or source == self._source:
+        layers = state.dynamic_config.get(self._node, {}), state.dynamic_config.get(NO_NODE, {})
+        if source == self._source and layers == self._layers:
             return False
-        self._source = source
-        readable = readable_settings(state.settings)
-        if unknown := sorted(state.settings.keys() - readable.keys()):
+        if state.settings is not None and source != self._source:
+            self._intended = self._read_intent(state.settings, source[1])
+        self._source, self._layers = source, layers
+        wanted = overlaid(self._intended, *layers)
+        changed = wanted != self.config
+        for field in BrokerConfig.__struct_fields__:
+            setattr(self.config, field, getattr(wanted, field))
+        return changed
+
+    def _read_intent(self, settings: Mapping[str, str], brokers: int) -> BrokerConfig:
+        readable = readable_settings(settings)
+        if unknown := sorted(settings.keys() - readable.keys()):
             logger.warning(
                 "ignoring settings that this build does not know: %s", ", ".join(unknown)
             )
         try:
-            live = parse_broker_config(readable, source[1], factors_must_fit=False)
+            live = parse_broker_config(readable, brokers, factors_must_fit=False)
         except ConfigError as error:
             logger.error("keeping the settings as they were: %s", error)
-            return False
-        before = structs.replace(self.config)
-        for name in LIVE_SETTINGS:
-            setattr(self.config, name.replace(".", "_"), live.value_of(name))
-        self.config.given = (self._from_file.given - LIVE_SETTINGS) | live.given
-        self.config.recorded = live.given
-        return self.config != before
+            return self._intended
+        return structs.replace(
+            self._from_file,
+            given=(self._from_file.given - LIVE_SETTINGS) | live.given,
+            recorded=live.given,
+            **{name.replace(".", "_"): live.value_of(name) for name in LIVE_SETTINGS},
+        )
 
 
 def _is_readable(name: str, text: str) -> bool:

@@ -2,7 +2,7 @@
 
 from msgspec import structs
 
-from streamcluster_broker.config.setting import ConfigError, Setting, long, quoted
+from streamcluster_broker.config.setting import long
 
 THROTTLE_SETTINGS = {
     name: structs.replace(long(doc), name=name)
@@ -12,12 +12,3 @@ THROTTLE_SETTINGS = {
         "replica.alter.log.dirs.io.max.bytes.per.second": "No effect: a broker has one log folder.",
     }.items()
 }
-
-
-def throttle_setting(name: str) -> Setting:
-    if name not in THROTTLE_SETTINGS:
-        raise ConfigError(
-            f"{quoted(name)} cannot be changed through the Kafka protocol: set it in the "
-            "StreamCluster's spec.config, or under config in each broker's settings file."
-        )
-    return THROTTLE_SETTINGS[name]

@@ -18,6 +18,9 @@ class TopicConfig(Struct, frozen=True, kw_only=True):
     max_decompressed_bytes: int
     flush_each_write: bool
     log_append_time: bool
+    # How far a producer's timestamp may be from the leader's clock.
+    timestamp_before_max_ms: int
+    timestamp_after_max_ms: int
 
 
 def topic_config(broker: BrokerConfig, overrides: Mapping[str, str]) -> TopicConfig:
@@ -47,4 +50,6 @@ def topic_config(broker: BrokerConfig, overrides: Mapping[str, str]) -> TopicCon
         max_decompressed_bytes=broker.max_decompressed_bytes,
         flush_each_write=value("flush.messages") == 1,
         log_append_time=value("message.timestamp.type") == "LogAppendTime",
+        timestamp_before_max_ms=value("message.timestamp.before.max.ms"),
+        timestamp_after_max_ms=value("message.timestamp.after.max.ms"),
     )

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from msgspec import Struct, structs
 
-from streamcluster_broker.config.broker import BROKER_SETTINGS, HOUR_MS, MIB
+from streamcluster_broker.config.broker import BROKER_SETTINGS, MIB
 from streamcluster_broker.config.setting import (
     INT_MAX,
     LONG_MAX,
@@ -57,7 +57,6 @@ _MAX_VALUE_LENGTH = 8000
 _THROTTLED_REPLICAS = re.compile(r"|\*|[0-9]+:[0-9]+(,[0-9]+:[0-9]+)*")
 _AS_SENT = "batches are stored as their producer compressed them"
 _NO_TIERS = "there is no tiered storage"
-_UNCHECKED_TIME = "timestamps are not compared with the broker's clock"
 
 TOPIC_SETTINGS = {
     entry.setting.name: entry
@@ -66,6 +65,8 @@ TOPIC_SETTINGS = {
         _honoured("delete.retention.ms", "log.cleaner.delete.retention.ms"),
         _honoured("flush.messages", "log.flush.interval.messages"),
         _honoured("max.message.bytes", "message.max.bytes"),
+        _honoured("message.timestamp.after.max.ms", "log.message.timestamp.after.max.ms"),
+        _honoured("message.timestamp.before.max.ms", "log.message.timestamp.before.max.ms"),
         _honoured("message.timestamp.type", "log.message.timestamp.type"),
         _honoured("min.cleanable.dirty.ratio", "log.cleaner.min.cleanable.ratio"),
         _honoured("min.compaction.lag.ms", "log.cleaner.min.compaction.lag.ms"),
@@ -104,8 +105,6 @@ TOPIC_SETTINGS = {
         _inert("local.retention.bytes", -2, long(_NO_TIERS, -2)),
         _inert("local.retention.ms", -2, long(_NO_TIERS, -2)),
         _inert("max.compaction.lag.ms", LONG_MAX, long("compaction goes by the dirty ratio", 1)),
-        _inert("message.timestamp.after.max.ms", HOUR_MS, long(_UNCHECKED_TIME)),
-        _inert("message.timestamp.before.max.ms", LONG_MAX, long(_UNCHECKED_TIME)),
         _inert("preallocate", False, switch("segments grow as they are written")),
         _inert("remote.copy.lag.bytes", -1, long(_NO_TIERS, -1)),
         _inert("remote.copy.lag.ms", 0, long(_NO_TIERS, -1)),

@@ -5,7 +5,7 @@ from typing import ClassVar
 from msgspec import Struct
 
 from streamcluster_broker.metadata.draft import Outcome
-from streamcluster_broker.metadata.dynamic_config import AlterBrokerConfig
+from streamcluster_broker.metadata.dynamic_config import AlterBrokerConfig, AlterGroupConfig
 from streamcluster_broker.metadata.move_changes import MoveChange
 from streamcluster_broker.metadata.partition_changes import AlterIsr, DisownReplica, TransferLeader
 from streamcluster_broker.metadata.state import ClusterState
@@ -104,7 +104,13 @@ class Released(_Message, frozen=True):
 ToShard = Released | Survey | StepDown | Apply | Lease | Answer | Drain | Stop
 
 ShardChange = (
-    TopicChange | MoveChange | AlterBrokerConfig | AlterIsr | DisownReplica | TransferLeader
+    TopicChange
+    | MoveChange
+    | AlterBrokerConfig
+    | AlterGroupConfig
+    | AlterIsr
+    | DisownReplica
+    | TransferLeader
 )
 
 

@@ -6,8 +6,8 @@ from streamcluster_broker.config.broker import LIVE_SETTINGS, broker_setting, pa
 from streamcluster_broker.config.live import readable_settings
 from streamcluster_broker.config.setting import ConfigError, quoted, spell
 from streamcluster_broker.metadata.draft import DONE, Draft, Outcome
-from streamcluster_broker.metadata.partitions import set_min_isr
 from streamcluster_broker.metadata.state import ClusterState
+from streamcluster_broker.metadata.topic_changes import inherit_min_isr
 from streamcluster_broker.settings import MAX_BROKERS
 from streamcluster_broker.status import Intent
 from streamcluster_wire.errors import ErrorCode
@@ -46,7 +46,7 @@ class SetIntent(Struct, frozen=True):
             return Outcome(ErrorCode.INVALID_REQUEST, str(error))
         draft.set(wanted_brokers=brokers, racks=racks, settings=settings, format=format_)
         if intent.settings is not None:
-            _inherit_min_isr(draft, config.min_insync_replicas)
+            inherit_min_isr(draft, config.min_insync_replicas)
         return DONE
 
 
@@ -85,9 +85,3 @@ def _spelt(settings: dict[str, str], recorded: dict[str, str]) -> dict[str, str]
             raise ConfigError(f"{name}: is read at the start, so it belongs in the settings file")
         spelt[name] = spell(value)
     return spelt
-
-
-def _inherit_min_isr(draft: Draft, min_isr: int) -> None:
-    for topic in list(draft.state.topics.values()):
-        if "min.insync.replicas" not in topic.config and topic.min_isr != min_isr:
-            set_min_isr(draft, topic.name, min_isr)

@@ -131,6 +131,8 @@ class ClusterState(_Stored, frozen=True, kw_only=True):
     settings: dict[str, str] | None = None
     # Broker settings that admin clients made, by node id; under NO_NODE those for all.
     dynamic_config: dict[int, dict[str, str]] = {}
+    # Group settings that they made, by group id.
+    group_config: dict[str, dict[str, str]] = {}
     # Brokers that are owed a share of the partitions, whenever they are wanted.
     unfilled: tuple[int, ...] = ()
     # The last incarnation of each broker that was unregistered.

@@ -14,6 +14,7 @@ from streamcluster_broker.metadata.partitions import set_min_isr
 from streamcluster_broker.metadata.placement import place
 from streamcluster_broker.metadata.state import (
     INTERNAL_TOPICS,
+    NO_NODE,
     OFFSETS_TOPIC,
     TRANSACTIONS_TOPIC,
     ClusterState,
@@ -163,6 +164,18 @@ class ConfigEdit(Struct, frozen=True, array_like=True):
     operation: Operation
     value: str = ""
 
+    @property
+    def is_for_lists(self) -> bool:
+        return self.operation in (Operation.APPEND, Operation.SUBTRACT)
+
+    def applied_to(self, present: str) -> str:
+        items, given = split_list(present), split_list(self.value)
+        if self.operation is Operation.APPEND:
+            return ",".join(items + given)
+        if self.operation is Operation.SUBTRACT:
+            return ",".join(item for item in items if item not in given)
+        return self.value
+
 
 class AlterTopicConfig(_TopicChange, tag=True, frozen=True, kw_only=True):
     edits: tuple[ConfigEdit, ...]
@@ -192,15 +205,10 @@ class AlterTopicConfig(_TopicChange, tag=True, frozen=True, kw_only=True):
                 set_min_isr(draft, self.name, min_isr)
 
     def _edited(self, config: dict[str, str], edit: ConfigEdit) -> str:
-        if edit.operation is Operation.SET:
-            return edit.value
-        if topic_setting(edit.name).setting.kind != "list":
+        if edit.is_for_lists and topic_setting(edit.name).setting.kind != "list":
             raise ConfigError(f"{edit.name}: only a list can be appended to or subtracted from")
         default = ",".join(self.default_cleanup_policy) if edit.name == "cleanup.policy" else ""
-        items, given = split_list(config.get(edit.name, default)), split_list(edit.value)
-        if edit.operation is Operation.APPEND:
-            return ",".join(items + given)
-        return ",".join(item for item in items if item not in given)
+        return edit.applied_to(config.get(edit.name, default))
 
 
 TopicChange = CreateTopic | DeleteTopic | GrowTopic | AlterTopicConfig
@@ -257,7 +265,15 @@ def _min_isr(state: ClusterState, config: dict[str, str], default: int) -> int:
     name = "min.insync.replicas"
     if state.settings is not None:
         default = int(state.settings.get(name, BrokerConfig().min_insync_replicas))
-    return int(config.get(name, default))
+    shared = state.dynamic_config.get(NO_NODE, {})
+    return int(config.get(name, shared.get(name, default)))
+
+
+def inherit_min_isr(draft: Draft, default: int) -> None:
+    """Pass a change of the brokers' `min.insync.replicas` on to the topics that set none."""
+    for topic in list(draft.state.topics.values()):
+        if (min_isr := _min_isr(draft.state, topic.config, default)) != topic.min_isr:
+            set_min_isr(draft, topic.name, min_isr)
 
 
 def _collision(state: ClusterState, name: str) -> str | None:

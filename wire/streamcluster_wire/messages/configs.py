@@ -101,3 +101,18 @@ class IncrementalAlterConfigsRequest(Message):
 class IncrementalAlterConfigsResponse(Message):
     throttle_time_ms: Int32 = 0
     responses: list[AlterConfigsResourceResponse] = []
+
+
+class ListConfigResourcesRequest(Message):
+    resource_types: Annotated[list[Int8], Since(1)] = []
+
+
+class ConfigResource(Message):
+    resource_name: str = ""
+    resource_type: Annotated[Int8, Since(1)] = 16
+
+
+class ListConfigResourcesResponse(Message):
+    throttle_time_ms: Int32 = 0
+    error_code: Int16 = 0
+    config_resources: list[ConfigResource] = []

@@ -439,6 +439,18 @@ spec:
                     - CreateTime
                     - LogAppendTime
                     type: string
+                  log.message.timestamp.before.max.ms:
+                    description: 'Refuse a producer''s timestamp that is further behind the leader''s
+                      clock. Default: 9223372036854775807.'
+                    minimum: 0
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  log.message.timestamp.after.max.ms:
+                    description: 'Refuse a producer''s timestamp that is further ahead of the leader''s
+                      clock. Default: 3600000.'
+                    minimum: 0
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
                   log.dir.min.free.bytes:
                     description: Refuse writes below this much free disk; unset, the lesser of 1 GiB and
                       5%.
@@ -499,6 +511,48 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   group.max.session.timeout.ms:
                     description: 'Longest session timeout that a member may ask for. Default: 1800000.'
+                    maximum: 2147483647
+                    minimum: 1
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  group.consumer.session.timeout.ms:
+                    description: 'A silent member of a consumer-protocol group is removed after this long.
+                      Default: 45000.'
+                    maximum: 2147483647
+                    minimum: 1
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  group.consumer.min.session.timeout.ms:
+                    description: 'Shortest consumer.session.timeout.ms that a group may be given. Default:
+                      45000.'
+                    maximum: 2147483647
+                    minimum: 1
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  group.consumer.max.session.timeout.ms:
+                    description: 'Longest consumer.session.timeout.ms that a group may be given. Default:
+                      60000.'
+                    maximum: 2147483647
+                    minimum: 1
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  group.consumer.heartbeat.interval.ms:
+                    description: 'Time between the heartbeats of a member of a consumer-protocol group.
+                      Default: 5000.'
+                    maximum: 2147483647
+                    minimum: 1
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  group.consumer.min.heartbeat.interval.ms:
+                    description: 'Shortest consumer.heartbeat.interval.ms that a group may be given. Default:
+                      5000.'
+                    maximum: 2147483647
+                    minimum: 1
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  group.consumer.max.heartbeat.interval.ms:
+                    description: 'Longest consumer.heartbeat.interval.ms that a group may be given. Default:
+                      15000.'
                     maximum: 2147483647
                     minimum: 1
                     pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
