@@ -1,0 +1,25 @@
+"""Each sequence takes a `Run`, and its `play` makes requests that build on the replies so far."""
+
+from tests.differential.sequences.classic_groups import ClassicGroups
+from tests.differential.sequences.consumer_groups import ConsumerGroups
+from tests.differential.sequences.discovery import Discovery
+from tests.differential.sequences.fetch_sessions import FetchSessions
+from tests.differential.sequences.producers import Producers
+from tests.differential.sequences.records import Records
+from tests.differential.sequences.replicas import Replicas
+from tests.differential.sequences.settings import Settings
+from tests.differential.sequences.topics import Topics
+from tests.differential.sequences.transactions import Transactions
+
+SEQUENCES = {
+    "discovery": Discovery,
+    "topics": Topics,
+    "settings": Settings,
+    "replicas": Replicas,
+    "records": Records,
+    "producers": Producers,
+    "fetch-sessions": FetchSessions,
+    "classic-groups": ClassicGroups,
+    "consumer-groups": ConsumerGroups,
+    "transactions": Transactions,
+}
