@@ -13,14 +13,18 @@ from streamcluster_broker.api.log_dirs import LogDirApi
 from streamcluster_broker.api.moves import MoveApi
 from streamcluster_broker.api.offsets import OffsetApi
 from streamcluster_broker.api.produce import ProduceApi
-from streamcluster_broker.api.producer_ids import ProducerIdApi
 from streamcluster_broker.api.topics import TopicApi
 from streamcluster_broker.config.broker import BrokerConfig
 from streamcluster_broker.config.live import LiveConfig
 from streamcluster_broker.control import messages
 from streamcluster_broker.groups.coordinator import GroupCoordinator
 from streamcluster_broker.metadata.draft import Change, Outcome
-from streamcluster_broker.metadata.state import OFFSETS_TOPIC, ClusterState, shard_of
+from streamcluster_broker.metadata.state import (
+    OFFSETS_TOPIC,
+    TRANSACTIONS_TOPIC,
+    ClusterState,
+    shard_of,
+)
 from streamcluster_broker.observe.histogram import Histogram
 from streamcluster_broker.observe.metrics import ShardStats
 from streamcluster_broker.observe.readings import Readings
@@ -31,6 +35,7 @@ from streamcluster_broker.replication.leader import Leader
 from streamcluster_broker.replication.manager import ReplicaManager
 from streamcluster_broker.runtime import Runtime
 from streamcluster_broker.storage.manager import LogManager
+from streamcluster_broker.transactions.coordinator import TransactionCoordinator
 from streamcluster_wire.errors import ErrorCode
 
 STALL_SECONDS = 1.0
@@ -71,18 +76,19 @@ class Shard:
         self.replicas = ReplicaManager(runtime, config, node_id, logs, self)
         self._census = Census(self.replicas)
         self._groups = GroupCoordinator(runtime, self, config)
+        self._transactions = TransactionCoordinator(runtime, self, config, self.calls)
         for api in (
             ProduceApi(self.replicas, self.dispatcher.traffic),
             FetchApi(self.replicas, self.dispatcher.traffic),
             OffsetApi(self.replicas),
             LogDirApi(self.replicas),
-            ProducerIdApi(self),
             ClusterApi(runtime, self, config, self.replicas.unreached),
             TopicApi(runtime, self, config),
             ConfigApi(runtime, self, config),
             AlterConfigApi(runtime, self, config),
             MoveApi(runtime, self, config),
             self._groups,
+            self._transactions,
         ):
             self.dispatcher.add(api.handlers())
         runtime.call_later(self._interval, self._tick)
@@ -130,6 +136,12 @@ class Shard:
                 self._groups.lead(index, PartitionJournal(self._runtime, leader))
             else:
                 self._groups.resign(index)
+        elif topic == TRANSACTIONS_TOPIC:
+            if leader:
+                journal = PartitionJournal(self._runtime, leader)
+                self._transactions.lead(index, leader.epoch, journal)
+            else:
+                self._transactions.resign(index)
 
     def _apply(self, state: ClusterState) -> None:
         self.state = state
@@ -138,6 +150,7 @@ class Shard:
             self._logs.reconfigure(self.config.log_dir_min_free_bytes, check_seconds)
         self.replicas.apply(state, reconfigured=reconfigured)
         self._groups.state_changed()
+        self._transactions.state_changed()
         self._on_state(state)
 
     def _logs_closed(self, error: Exception | None) -> None:
@@ -172,7 +185,7 @@ class Shard:
         return readings
 
     def _stats(self) -> ShardStats:
-        traffic, census = self.dispatcher.traffic, self._census
+        traffic, census, tally = self.dispatcher.traffic, self._census, self._transactions.tally
         return ShardStats(
             shard=shard_of(self.node_id),
             connections=len(self.dispatcher.connections),
@@ -187,4 +200,8 @@ class Shard:
             leaders=census.leaders,
             under_replicated=census.under_replicated,
             groups=self._groups.group_count,
+            transactional_ids=tally.ids,
+            open_transactions=self._transactions.open_count,
+            transactions={"commit": tally.commits, "abort": tally.aborts},
+            transaction_timeouts=tally.timeouts,
         )

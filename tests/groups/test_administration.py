@@ -52,17 +52,6 @@ def test_each_key_of_a_batch_has_its_own_answer(rig):
     assert found == [("a", -1, ErrorCode.COORDINATOR_NOT_AVAILABLE), ("b", 1, 0)]
 
 
-def test_a_transaction_is_refused_for_good_and_creates_nothing(rig):
-    rig.delete_topic(OFFSETS_TOPIC)
-    single = find(rig, "t", key_type=1, version=2).response
-    (batched,) = find(rig, "t", key_type=1).response.coordinators
-    assert single.error_code == ErrorCode.TRANSACTIONAL_ID_AUTHORIZATION_FAILED
-    assert batched.error_code == ErrorCode.UNSUPPORTED_VERSION
-    assert single.error_message == batched.error_message
-    assert "does not support transactions" in single.error_message
-    assert rig.cluster.proposals == []
-
-
 def test_the_offsets_topic_is_proposed_once_for_all_who_ask(rig):
     rig.delete_topic(OFFSETS_TOPIC)
     impatient = find(rig, "a", version=3)

@@ -2,7 +2,6 @@
 
 from contextlib import ExitStack
 
-import confluent_kafka
 import pytest
 
 from streamcluster_broker.metadata.keys import partition_for
@@ -129,9 +128,3 @@ def test_offsets_and_members_survive_kills(tmp_path, shards):
         latest = admin.produce(topic, "latest", 4)
         with AiokafkaMember(cluster.bootstrap, topic) as successor:
             read_once(latest, successor)
-
-
-def test_librdkafka_says_why_it_cannot_use_transactions(cluster):
-    settings = {"bootstrap.servers": cluster.bootstrap, "transactional.id": "t", "log_level": 0}
-    with pytest.raises(confluent_kafka.KafkaException, match="does not support transactions"):
-        confluent_kafka.Producer(settings).init_transactions(60)

@@ -4,6 +4,7 @@ from typing import ClassVar
 
 from msgspec import Struct
 
+from streamcluster_broker.metadata.broker_changes import ReserveProducerIds
 from streamcluster_broker.metadata.draft import Outcome
 from streamcluster_broker.metadata.dynamic_config import AlterBrokerConfig, AlterGroupConfig
 from streamcluster_broker.metadata.move_changes import MoveChange
@@ -111,6 +112,7 @@ ShardChange = (
     | AlterIsr
     | DisownReplica
     | TransferLeader
+    | ReserveProducerIds
 )
 
 

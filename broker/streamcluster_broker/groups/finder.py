@@ -1,4 +1,4 @@
-"""FindCoordinator, which also makes the offsets topic when the first group needs it."""
+"""FindCoordinator, which also makes the coordinators' topics when they are first needed."""
 
 import logging
 from collections.abc import Callable
@@ -8,8 +8,14 @@ from streamcluster_broker.api.call import Call, Cluster
 from streamcluster_broker.config.broker import BrokerConfig
 from streamcluster_broker.metadata.draft import Outcome
 from streamcluster_broker.metadata.keys import partition_for
-from streamcluster_broker.metadata.state import NO_NODE, OFFSETS_TOPIC, broker_of, shard_of
-from streamcluster_broker.metadata.topic_changes import offsets_topic
+from streamcluster_broker.metadata.state import (
+    NO_NODE,
+    OFFSETS_TOPIC,
+    TRANSACTIONS_TOPIC,
+    broker_of,
+    shard_of,
+)
+from streamcluster_broker.metadata.topic_changes import internal_topic
 from streamcluster_broker.runtime import Runtime, Timer
 from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.messages.cluster import (
@@ -22,7 +28,8 @@ log = logging.getLogger(__name__)
 
 CREATE_WAIT_SECONDS = 1.0
 MAX_WAITING = 1000
-_GROUP, _TRANSACTION = 0, 1
+# By the type of key.
+_TOPICS = {0: OFFSETS_TOPIC, 1: TRANSACTIONS_TOPIC}
 _FIRST_BATCHED_VERSION = 4
 
 
@@ -30,50 +37,68 @@ def _refusal(key: str, error: ErrorCode, message: str) -> Coordinator:
     return Coordinator(key=key, node_id=NO_NODE, port=-1, error_code=error, error_message=message)
 
 
-class Finder:
-    def __init__(self, runtime: Runtime, cluster: Cluster, config: BrokerConfig) -> None:
+class TopicMaker:
+    """Creates an internal topic once for all who need it."""
+
+    def __init__(self, runtime: Runtime, cluster: Cluster, config: BrokerConfig, name: str) -> None:
         self._runtime = runtime
         self._cluster = cluster
         self._config = config
+        self.name = name
+        self.why_missing = f"{name} is being created"
         self._creating = False
-        self._why_missing = f"{OFFSETS_TOPIC} is being created"
         self._waiting: list[Callable[[], None]] = []
         self._timer: Timer | None = None
 
-    def find(self, call: Call, request: FindCoordinatorRequest) -> None:
-        is_missing = request.key_type == _GROUP and OFFSETS_TOPIC not in self._cluster.state.topics
-        if not is_missing or len(self._waiting) >= MAX_WAITING:
-            self._answer(call, request)
+    def make(self, then: Callable[[], None]) -> None:
+        """`then` runs once the topic exists, or is refused, or has been awaited long enough."""
+        if self.name in self._cluster.state.topics or len(self._waiting) >= MAX_WAITING:
+            then()
             return
-        self._waiting.append(partial(self._answer, call, request))
+        self._waiting.append(then)
         if self._timer is None:
-            self._timer = self._runtime.call_later(CREATE_WAIT_SECONDS, self._answer_waiting)
+            self._timer = self._runtime.call_later(CREATE_WAIT_SECONDS, self._wake)
         if not self._creating:
             self._creating = True
-            change = offsets_topic(self._config, self._runtime.random_bytes(16))
+            change = internal_topic(self.name, self._config, self._runtime.random_bytes(16))
             self._cluster.propose(change, self._created)
 
     def _created(self, outcome: Outcome) -> None:
         self._creating = False
-        if OFFSETS_TOPIC not in self._cluster.state.topics:
-            why = f"{OFFSETS_TOPIC} cannot be created: {outcome.message}"
-            if why != self._why_missing:
+        if self.name not in self._cluster.state.topics:
+            why = f"{self.name} cannot be created: {outcome.message}"
+            if why != self.why_missing:
                 log.warning("%s", why)
-            self._why_missing = why
-        self._answer_waiting()
+            self.why_missing = why
+        self._wake()
 
-    def _answer_waiting(self) -> None:
+    def _wake(self) -> None:
         if self._timer is not None:
             self._timer.cancel()
             self._timer = None
         waiting, self._waiting = self._waiting, []
-        for answer in waiting:
-            answer()
+        for then in waiting:
+            then()
+
+
+class Finder:
+    def __init__(self, runtime: Runtime, cluster: Cluster, config: BrokerConfig) -> None:
+        self._cluster = cluster
+        self._makers = {
+            key_type: TopicMaker(runtime, cluster, config, name)
+            for key_type, name in _TOPICS.items()
+        }
+
+    def find(self, call: Call, request: FindCoordinatorRequest) -> None:
+        if maker := self._makers.get(request.key_type):
+            maker.make(partial(self._answer, call, request))
+        else:
+            self._answer(call, request)
 
     def _answer(self, call: Call, request: FindCoordinatorRequest) -> None:
         batched = call.version >= _FIRST_BATCHED_VERSION
         keys = request.coordinator_keys if batched else [request.key]
-        found = [self._locate(request.key_type, key, batched) for key in keys]
+        found = [self._locate(request.key_type, key) for key in keys]
         if batched:
             call.reply(FindCoordinatorResponse(coordinators=found))
             return
@@ -88,24 +113,19 @@ class Finder:
             )
         )
 
-    def _locate(self, key_type: int, key: str, batched: bool) -> Coordinator:
-        if key_type == _TRANSACTION:
-            # librdkafka, which never batches, retries every other code until it times out.
-            # Java stops at any, but shows the message only if the code is not that one.
-            denied = ErrorCode.TRANSACTIONAL_ID_AUTHORIZATION_FAILED
-            error = ErrorCode.UNSUPPORTED_VERSION if batched else denied
-            return _refusal(key, error, "StreamCluster does not support transactions")
-        if key_type != _GROUP:
+    def _locate(self, key_type: int, key: str) -> Coordinator:
+        maker = self._makers.get(key_type)
+        if maker is None:
             message = f"StreamCluster has no coordinator for keys of type {key_type}"
             return _refusal(key, ErrorCode.INVALID_REQUEST, message)
         state = self._cluster.state
-        topic = state.topics.get(OFFSETS_TOPIC)
+        topic = state.topics.get(maker.name)
         if topic is None:
-            return _refusal(key, ErrorCode.COORDINATOR_NOT_AVAILABLE, self._why_missing)
+            return _refusal(key, ErrorCode.COORDINATOR_NOT_AVAILABLE, maker.why_missing)
         index = partition_for(key, len(topic.partitions))
         node = topic.partitions[index].leader
         if node == NO_NODE or not state.is_live(node):
-            message = f"{OFFSETS_TOPIC}-{index} has no leader"
+            message = f"{topic.name}-{index} has no leader"
             return _refusal(key, ErrorCode.COORDINATOR_NOT_AVAILABLE, message)
         broker = state.brokers[broker_of(node)]
         return Coordinator(

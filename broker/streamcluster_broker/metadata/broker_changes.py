@@ -20,6 +20,15 @@ from streamcluster_wire.errors import ErrorCode
 _STALE = Outcome(ErrorCode.STALE_CONTROLLER_EPOCH, "the cluster has moved on")
 
 
+class ReserveProducerIds(Struct, tag=True, frozen=True):
+    """Yields the first id of another block for one shard."""
+
+    def apply(self, draft: Draft) -> Outcome:
+        first = draft.state.next_producer_id
+        draft.set(next_producer_id=first + PRODUCER_IDS_PER_SHARD)
+        return Outcome(value=first)
+
+
 class FoundCluster(Struct, frozen=True):
     cluster_id: str
     founders: int

@@ -39,6 +39,11 @@ class ShardStats(Struct, kw_only=True):
     leaders: int = 0
     under_replicated: int = 0
     groups: int = 0
+    transactional_ids: int = 0
+    open_transactions: int = 0
+    # By outcome.
+    transactions: dict[str, int] = {}
+    transaction_timeouts: int = 0
 
 
 class _Series(NamedTuple):
@@ -63,6 +68,10 @@ _SERIES = (
     _Series("leaders", "leaders", "Partitions led."),
     _Series("under_replicated_partitions", "under_replicated", "Led with a replica out of sync."),
     _Series("groups", "groups", "Consumer groups coordinated."),
+    _Series("transactional_ids", "transactional_ids", "Transactional ids coordinated."),
+    _Series("open_transactions", "open_transactions", "Ongoing, or with markers unwritten."),
+    _Series("transactions_total", "transactions", "Transactions decided.", "outcome"),
+    _Series("transaction_timeouts_total", "transaction_timeouts", "Aborts for a timeout."),
     _Series("cpu_seconds_total", "cpu_seconds", "User and system CPU time."),
     _Series("resident_memory_bytes", "resident_bytes", "Resident memory."),
     _Series("peak_resident_memory_bytes", "peak_bytes", "Highest resident memory since the start."),
