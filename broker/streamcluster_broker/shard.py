@@ -10,9 +10,11 @@ from streamcluster_broker.api.configs import ConfigApi
 from streamcluster_broker.api.dispatch import Dispatcher
 from streamcluster_broker.api.fetch import FetchApi
 from streamcluster_broker.api.log_dirs import LogDirApi
+from streamcluster_broker.api.markers import MarkerApi
 from streamcluster_broker.api.moves import MoveApi
 from streamcluster_broker.api.offsets import OffsetApi
 from streamcluster_broker.api.produce import ProduceApi
+from streamcluster_broker.api.producers import ProducersApi
 from streamcluster_broker.api.topics import TopicApi
 from streamcluster_broker.config.broker import BrokerConfig
 from streamcluster_broker.config.live import LiveConfig
@@ -81,6 +83,8 @@ class Shard:
             ProduceApi(self.replicas, self.dispatcher.traffic),
             FetchApi(self.replicas, self.dispatcher.traffic),
             OffsetApi(self.replicas),
+            MarkerApi(self.replicas),
+            ProducersApi(self.replicas),
             LogDirApi(self.replicas),
             ClusterApi(runtime, self, config, self.replicas.unreached),
             TopicApi(runtime, self, config),

@@ -1,5 +1,7 @@
 """Short ways to write the requests that move records."""
 
+import time
+
 from streamcluster_wire.messages.fetch import FetchPartition, FetchRequest, FetchTopic
 from streamcluster_wire.messages.offsets import (
     ListOffsetsPartition,
@@ -13,7 +15,8 @@ from streamcluster_wire.messages.produce import (
 )
 from streamcluster_wire.records import build_batch, read_records
 
-SOME_TIME_MS = 4_000_000_000_000
+# Neither old enough for retention, nor too far ahead of a broker's clock.
+SOME_TIME_MS = int(time.time()) * 1000
 
 
 def batch_of(*values: bytes, timestamp_ms: int = SOME_TIME_MS, **options) -> bytes:

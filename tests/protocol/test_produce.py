@@ -113,7 +113,7 @@ def test_no_two_producers_get_one_id(cluster):
 def test_log_append_time_replaces_the_clients(make_partition):
     partition = make_partition(message_timestamp_type="LogAppendTime")
     stamped = partition.produce(batch_of(b"a")).log_append_time_ms
-    assert 0 < stamped < SOME_TIME_MS
+    assert stamped > SOME_TIME_MS
     assert read_records(bytes(partition.fetch(0).records))[0].timestamp == stamped
 
 

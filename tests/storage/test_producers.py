@@ -2,11 +2,12 @@
 
 import pytest
 
-from streamcluster_broker.storage.producers import EXPIRY_MS, MAX_PRODUCERS, ProducerTable
+from streamcluster_broker.storage.producers import MAX_PRODUCERS, ProducerTable
 from streamcluster_wire.batch import read_header
 from streamcluster_wire.errors import BatchError, ErrorCode
 from tests.storage.rig import Rig, append, batch
 
+EXPIRY_MS = 24 * 60 * 60 * 1000
 OUT_OF_ORDER = ErrorCode.OUT_OF_ORDER_SEQUENCE_NUMBER
 
 

@@ -97,6 +97,7 @@ APIS = (
     ),
     _api(47, 0, 0, NEVER, commits.OffsetDeleteRequest, commits.OffsetDeleteResponse),
     _api(60, 0, 2, 0, cluster.DescribeClusterRequest, cluster.DescribeClusterResponse),
+    _api(61, 0, 0, 0, producers.DescribeProducersRequest, producers.DescribeProducersResponse),
     _api(
         65,
         0,

@@ -13,12 +13,14 @@ from cython.cimports.cpython.memoryview import PyMemoryView_FromMemory
 from cython.cimports.libc.stdint import INT64_MAX
 
 from streamcluster_wire.compression import decompress
-from streamcluster_wire.errors import BatchError, ErrorCode
+from streamcluster_wire.errors import BatchError, ErrorCode, RecordsError
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer, WriteableBuffer
 
 HEADER_SIZE: int = fmt.RECORDS_AT
+# A refusal names no more records than this, since each costs far more in the reply than it did.
+MAX_RECORD_ERRORS = 100
 
 
 @cython.final
@@ -43,6 +45,12 @@ class BatchInfo:
     compression = cython.declare(cython.int, visibility="readonly")
     is_transactional = cython.declare(cython.bint, visibility="readonly")
     is_control = cython.declare(cython.bint, visibility="readonly")
+    # These three are known only if the whole batch was there to be read.
+    is_marker = cython.declare(cython.bint, visibility="readonly")
+    is_commit = cython.declare(cython.bint, visibility="readonly")
+    coordinator_epoch = cython.declare(cython.int, visibility="readonly")
+    # Known only to `validate_produced`. Records that have no timestamp do not count.
+    min_timestamp = cython.declare(cython.longlong, visibility="readonly")
 
     def __repr__(self) -> str:
         return f"<batch of {self.size} bytes at offsets {self.base_offset}..{self.last_offset}>"
@@ -121,6 +129,44 @@ def stamp_append_time(view: WriteableBuffer, ms: cython.longlong) -> BatchInfo:
         fmt.release(cython.address(held))
 
 
+def stamp_transactional(view: WriteableBuffer, control: cython.bint = False) -> None:
+    """Make a batch part of its producer's transaction."""
+    held = cython.declare(fmt.Held)
+    data: fmt.Pointer = fmt.hold(view, cython.address(held), True)
+    try:
+        info: BatchInfo = _read_header(data, held.len, 0)
+        _require_whole(info, held.len)
+        bits: cython.int = fmt.TRANSACTIONAL_BIT | (fmt.CONTROL_BIT if control else 0)
+        _set_timestamp(data, info, info.attributes | bits, info.max_timestamp)
+    finally:
+        fmt.release(cython.address(held))
+
+
+def timestamps_outside(
+    view: ReadableBuffer, earliest: cython.longlong, latest: cython.longlong, limit: int
+) -> list[tuple[int, int]]:
+    """The index and timestamp of the first records out of range, in a validated batch."""
+    info: BatchInfo = read_header(view)
+    records = memoryview(view)[HEADER_SIZE:]
+    if info.compression:
+        records = decompress(info.compression, records, limit)
+    found: list[tuple[int, int]] = []
+    held = cython.declare(fmt.Held)
+    record = cython.declare(fmt.RecordSpan)
+    record.end = fmt.hold(records, cython.address(held), False)
+    end: fmt.Pointer = record.end + held.len
+    try:
+        while fmt.next_record(cython.address(record), end):
+            ms: cython.longlong = fmt.wrapping_add(info.base_timestamp, record.timestamp_delta)
+            if ms != -1 and not earliest <= ms <= latest:
+                found.append((record.offset_delta, ms))
+                if len(found) == MAX_RECORD_ERRORS:
+                    break
+        return found
+    finally:
+        fmt.release(cython.address(held))
+
+
 @cython.cfunc
 def _corrupt(reason: str) -> BatchError:
     return BatchError(ErrorCode.CORRUPT_MESSAGE, reason)
@@ -170,7 +216,23 @@ def _read_header(
     info.compression = info.attributes & fmt.CODEC_BITS
     info.is_transactional = info.attributes & fmt.TRANSACTIONAL_BIT != 0
     info.is_control = info.attributes & fmt.CONTROL_BIT != 0
+    info.coordinator_epoch = -1
+    if info.is_control and not info.compression and info.size <= size - position:
+        _read_marker(data, info)
     return info
+
+
+@cython.cfunc
+def _read_marker(data: fmt.Pointer, info: BatchInfo) -> None:
+    record = cython.declare(fmt.RecordSpan)
+    record.end = data + fmt.RECORDS_AT
+    if not fmt.next_record(cython.address(record), data + info.size):
+        return
+    # After a version, the key has the kind of control record and the value the epoch.
+    if record.key_size >= 4 and record.value_size >= 6 and 0 <= fmt.load16(record.key + 2) <= 1:
+        info.is_marker = True
+        info.is_commit = fmt.load16(record.key + 2)
+        info.coordinator_epoch = fmt.load32(record.value + 2)
 
 
 @cython.cfunc
@@ -215,6 +277,8 @@ def _require_client_header(info: BatchInfo) -> None:
         raise _invalid("a client may not write control records")
     if info.producer_id >= 0 and info.base_sequence < 0:
         raise _invalid(f"producer {info.producer_id} sent the sequence {info.base_sequence}")
+    if info.is_transactional and info.producer_id < 0:
+        raise _invalid("a transactional batch names no producer")
 
 
 @cython.cfunc
@@ -234,10 +298,12 @@ def _check_compressed(
 def _check_records(
     start: fmt.Pointer, end: fmt.Pointer, info: BatchInfo, require_keys: cython.bint
 ) -> cython.longlong:
-    """Returns the largest timestamp."""
+    """Returns the largest timestamp, and notes the smallest."""
     record = cython.declare(fmt.RecordSpan)
     record.end = start
     newest: cython.longlong = -1
+    oldest: cython.longlong = INT64_MAX
+    keyless: list[tuple[int, str]] | None = None
     index: cython.int
     for index in range(info.record_count):
         if not fmt.next_record(cython.address(record), end):
@@ -245,8 +311,17 @@ def _check_records(
         if record.offset_delta != index:
             raise _invalid(f"record {index} has the offset delta {record.offset_delta}")
         if require_keys and record.key_size < 0:
-            raise _invalid(f"record {index} has no key, which a compacted topic needs")
-        newest = max(newest, fmt.wrapping_add(info.base_timestamp, record.timestamp_delta))
+            keyless = keyless or []
+            keyless.append((index, f"record {index} has no key, which a compacted topic needs"))
+            if len(keyless) == MAX_RECORD_ERRORS:
+                break
+        ms: cython.longlong = fmt.wrapping_add(info.base_timestamp, record.timestamp_delta)
+        newest = max(newest, ms)
+        if ms < oldest and ms != -1:
+            oldest = ms
+    if keyless is not None:
+        raise RecordsError(ErrorCode.INVALID_RECORD, keyless)
+    info.min_timestamp = oldest
     if record.end != end:
         raise _invalid(f"a batch holds more than the {info.record_count} records that it claims")
     return newest

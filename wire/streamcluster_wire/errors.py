@@ -158,3 +158,11 @@ class BatchError(Exception):
 
     def __str__(self) -> str:
         return self.message
+
+
+class RecordsError(BatchError):
+    """A batch is refused for some of its records, each given by its index and the reason."""
+
+    def __init__(self, code: ErrorCode, records: list[tuple[int, str]]) -> None:
+        super().__init__(code, records[0][1])
+        self.records = records

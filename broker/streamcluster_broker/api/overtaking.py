@@ -24,6 +24,7 @@ _PASSING = frozenset(
         ErrorCode.NOT_LEADER_OR_FOLLOWER,
         ErrorCode.NOT_ENOUGH_REPLICAS,
         ErrorCode.KAFKA_STORAGE_ERROR,
+        ErrorCode.CONCURRENT_TRANSACTIONS,
     }
 )
 
@@ -62,7 +63,9 @@ class OvertakingGuard:
                 raise BatchError(
                     ErrorCode.NOT_ENOUGH_REPLICAS, "an earlier batch was refused, and must go first"
                 )
-            del self.refused[key]
+            # An earlier batch may have been waiting for its coordinator, and settles nothing.
+            if info.base_sequence >= refusal[0]:
+                del self.refused[key]
 
     def _forget_old(self) -> None:
         refused, now = self.refused, self._runtime.now()

@@ -7,13 +7,16 @@ from streamcluster_broker.api.dispatch import Traffic
 from streamcluster_broker.api.leaders import leader_hint
 from streamcluster_broker.api.overtaking import OvertakingGuard
 from streamcluster_broker.api.turns import TURN_SECONDS
+from streamcluster_broker.api.unverified import UnverifiedBatches
 from streamcluster_broker.metadata.state import INTERNAL_TOPICS
+from streamcluster_broker.replication.leader import UNVERIFIED, Leader
 from streamcluster_broker.replication.manager import NO_LEADERS, ReplicaManager
 from streamcluster_broker.replication.redirect import refuse_after_handover
 from streamcluster_wire.batch import read_header
 from streamcluster_wire.compression import Compression
-from streamcluster_wire.errors import BatchError, ErrorCode
+from streamcluster_wire.errors import BatchError, ErrorCode, RecordsError
 from streamcluster_wire.messages.produce import (
+    BatchIndexAndErrorMessage,
     PartitionProduceData,
     PartitionProduceResponse,
     ProduceRequest,
@@ -31,10 +34,11 @@ _Write = tuple[str | bytes, PartitionProduceData, PartitionProduceResponse]
 class _Reply:
     """A response that waits for some of its partitions."""
 
-    __slots__ = ("api", "call", "failed", "parts", "response", "waiting")
+    __slots__ = ("acks", "api", "call", "failed", "parts", "response", "waiting")
 
-    def __init__(self, api: "ProduceApi", call: Call, response: ProduceResponse) -> None:
+    def __init__(self, api: "ProduceApi", call: Call, response: ProduceResponse, acks: int) -> None:
         self.api = api
+        self.acks = acks
         self.call = call
         self.response = response
         self.parts: list[_Part] = []
@@ -48,7 +52,13 @@ class _Reply:
             self.parts.clear()
             if self.failed:
                 self.api.note_errors(self.response)
-            self.call.reply(self.response)
+            if self.acks:
+                self.call.reply(self.response)
+            elif self.failed:
+                # With no reply, a closed connection is the only way to make the client look again.
+                self.call.hang_up()
+            else:
+                self.call.skip_reply()
 
     def expire(self) -> None:
         for part in list(self.parts):
@@ -87,6 +97,7 @@ class ProduceApi:
         self._traffic = traffic
         self._now = replicas.runtime.now
         self._overtaking = OvertakingGuard(replicas.runtime)
+        self._unverified = UnverifiedBatches(replicas.verifier)
 
     def handlers(self) -> Handlers:
         return {ProduceRequest: self._produce}
@@ -101,10 +112,9 @@ class ProduceApi:
                     result.current_leader = hint
 
     def _produce(self, call: Call, request: ProduceRequest) -> None:
-        acks = request.acks
         response = ProduceResponse()
-        reply = _Reply(self, call, response)
-        is_valid = -1 <= acks <= 1 and call.version >= FIRST_VERSION
+        reply = _Reply(self, call, response, request.acks)
+        is_valid = -1 <= request.acks <= 1 and call.version >= FIRST_VERSION
         # The clock is read only from the second partition on.
         is_first, until = True, 0.0
         later: list[_Write] = []
@@ -121,7 +131,7 @@ class ProduceApi:
                 elif later or self._now() > until:
                     later.append((key, data, result))
                     continue
-                self._write(key, data, result, reply, acks, is_valid)
+                self._write(key, data, result, reply, request, is_valid)
             response.responses.append(
                 TopicProduceResponse(
                     name=topic.name, topic_id=topic.topic_id, partition_responses=results
@@ -136,21 +146,13 @@ class ProduceApi:
     ) -> Iterator[None]:
         for key, data, result in writes:
             yield
-            self._write(key, data, result, reply, request.acks, is_valid)
+            self._write(key, data, result, reply, request, is_valid)
         self._answer(reply, request)
 
     def _answer(self, reply: _Reply, request: ProduceRequest) -> None:
-        call = reply.call
-        if request.acks:
-            if reply.waiting > 1:
-                call.expire_in(request.timeout_ms / 1000, reply.expire)
-            reply.part_done()
-        elif reply.failed:
-            # With no reply, a closed connection is the only way to make the client look again.
-            self.note_errors(reply.response)
-            call.hang_up()
-        else:
-            call.skip_reply()
+        if reply.waiting > 1:
+            reply.call.expire_in(request.timeout_ms / 1000, reply.expire)
+        reply.part_done()
 
     def _write(
         self,
@@ -158,9 +160,11 @@ class ProduceApi:
         data: PartitionProduceData,
         result: PartitionProduceResponse,
         reply: _Reply,
-        acks: int,
+        request: ProduceRequest,
         is_valid: bool,
+        verified_at: int = UNVERIFIED,
     ) -> None:
+        acks = request.acks
         leader, batch = self._replicas.leaders.get(key, NO_LEADERS).get(data.index), data.records
         try:
             if leader is None or not is_valid:
@@ -189,7 +193,11 @@ class ProduceApi:
                     ErrorCode.NOT_ENOUGH_REPLICAS,
                     "fewer replicas are in sync than min.insync.replicas",
                 )
-            base, info = leader.append(batch)
+            if request.transactional_id is not None and verified_at == UNVERIFIED:
+                if self._awaits_coordinator(leader, key, batch, result, reply, request):
+                    return
+                verified_at = leader.log.end_offset
+            base, info = leader.append(batch, verified_at)
             self._traffic.records_in += info.record_count
             result.base_offset = base
             result.log_start_offset = leader.log.start_offset
@@ -200,9 +208,54 @@ class ProduceApi:
             elif acks and config.flush_each_write:
                 leader.log.sync(_Part(reply, result).flushed)
         except BatchError as error:
-            result.error_code, result.error_message = error.code, error.message or None
-            reply.failed = True
-            self._overtaking.note_refusal(key, data.index, batch, error.code)
+            self._refuse(key, batch, result, reply, error)
+
+    def _awaits_coordinator(
+        self,
+        leader: Leader,
+        key: str | bytes,
+        batch: memoryview,
+        result: PartitionProduceResponse,
+        reply: _Reply,
+        request: ProduceRequest,
+    ) -> bool:
+        info = self._unverified.header_if_unverified(leader, batch)
+        if info is None:
+            return False
+        part = _Part(reply, result)
+        # Not the request itself, whose views must not outlive its handler.
+        acks = request.acks
+
+        def verified(copy: memoryview, verdict: int | BatchError) -> None:
+            if isinstance(verdict, BatchError):
+                self._refuse(key, copy, result, reply, verdict)
+            else:
+                data = PartitionProduceData(index=result.index, records=copy)
+                # If the reply has timed out, nothing more may wait on it.
+                terms = ProduceRequest(acks=0 if part.is_abandoned() else acks)
+                self._write(key, data, result, reply, terms, True, verdict)
+            part.settle(ErrorCode.NONE)
+
+        transactional_id, version = request.transactional_id or "", reply.call.version
+        self._unverified.hold(leader, transactional_id, version, batch, info, verified)
+        return True
+
+    def _refuse(
+        self,
+        key: str | bytes,
+        batch: memoryview | None,
+        result: PartitionProduceResponse,
+        reply: _Reply,
+        error: BatchError,
+    ) -> None:
+        result.error_code, result.error_message = error.code, error.message or None
+        if isinstance(error, RecordsError):
+            result.record_errors = [
+                BatchIndexAndErrorMessage(batch_index=index, batch_index_error_message=reason)
+                for index, reason in error.records
+            ]
+        reply.failed = True
+        self._overtaking.note_refusal(key, result.index, batch, error.code)
 
     def _why_refused(self, call: Call, acks: int, topic_key: str | bytes, index: int) -> ErrorCode:
         if call.version < FIRST_VERSION:

@@ -212,6 +212,9 @@ class BrokerConfig(Struct, kw_only=True):
     group_max_size: Annotated[int, whole("Most members of one group.", 1)] = 10_000
     max_groups: Annotated[int, whole("Most groups that one shard coordinates.", 1)] = 10_000
 
+    producer_id_expiration_ms: Annotated[
+        int, whole("How long a partition remembers a silent producer with no open transaction.", 1)
+    ] = 24 * HOUR_MS
     transaction_max_timeout_ms: Annotated[
         int, whole("Longest transaction timeout that a producer may ask for.", 1)
     ] = 15 * MINUTE_MS

@@ -21,7 +21,6 @@ DYNAMIC_SETTINGS = {
         "max.connections",
         "producer.id.expiration.ms",
         "rebalance.bytes.per.second",
-        "transaction.partition.verification.enable",
     )
 }
 ALTERABLE_SETTINGS = DYNAMIC_SETTINGS | THROTTLE_SETTINGS

@@ -45,6 +45,7 @@ def topic_config(broker: BrokerConfig, overrides: Mapping[str, str]) -> TopicCon
             delete_retention_ms=value("delete.retention.ms"),
             min_compaction_lag_ms=value("min.compaction.lag.ms"),
             min_cleanable_dirty_ratio=value("min.cleanable.dirty.ratio"),
+            producer_expiration_ms=broker.producer_id_expiration_ms,
         ),
         max_message_bytes=value("max.message.bytes"),
         max_decompressed_bytes=broker.max_decompressed_bytes,

@@ -26,8 +26,11 @@ from streamcluster_broker.replication.protocol import (
     Follow,
     Restart,
 )
-from streamcluster_wire.batch import BatchInfo, stamp_append_time, validate_produced
+from streamcluster_broker.replication.redirect import refuse_after_handover
+from streamcluster_broker.replication.timestamps import ALWAYS_CHECK, check_timestamps
+from streamcluster_wire.batch import BatchInfo, read_header, stamp_append_time, validate_produced
 from streamcluster_wire.errors import BatchError, ErrorCode
+from streamcluster_wire.markers import build_marker
 
 if TYPE_CHECKING:
     from streamcluster_broker.metadata.draft import Outcome
@@ -46,6 +49,9 @@ HANDOVER_SECONDS = 0.5
 HANDOVER_SWAP_SECONDS = 3.0
 HANDOVER_RETRY_SECONDS = 10.0
 AWAKE = -1
+UNVERIFIED = -1
+# From this version of transactions on, each marker has a new producer epoch.
+_BUMPING_VERSION = 2
 
 _pack_header = HEADER.pack
 
@@ -76,6 +82,7 @@ class Leader:
         self.stream = stream
         self.config = replica.config
         self.topic = replica.topic.name
+        self.index = replica.index
         self.fields = replica.fields
         self.epoch = replica.partition.leader_epoch
         # An earlier leader may have shown clients a high watermark as high as this.
@@ -85,6 +92,8 @@ class Leader:
         self.has_min_isr = False
         # Called once when the high watermark next moves or this leader resigns.
         self.watchers: dict[Callable[[], None], None] = {}
+        # Told the producer's id, and whether it commits, as soon as a marker is in the log.
+        self.on_marker: Callable[[int, bool], None] | None = None
 
         self._feeds: list[Feed] = []
         self._gating: list[Feed] = []
@@ -96,20 +105,79 @@ class Leader:
         # While a tick would find nothing to do, where the log then started and ended.
         self._rest_start = self._rest_end = AWAKE
         self._has_rested = False
+        # A batch with no later timestamp than this costs no look at the clock.
+        self._unchecked_ms = ALWAYS_CHECK
         self.update()
 
-    def append(self, batch: memoryview) -> tuple[int, BatchInfo]:
-        """Check and store a client's batch; its base offset and header. Raises `BatchError`."""
+    def append(self, batch: memoryview, verified_at: int = UNVERIFIED) -> tuple[int, BatchInfo]:
+        """Check and store a client's batch; its base offset and header. Raises `BatchError`.
+
+        A transactional batch needs the offset that the `Verifier` gave.
+        """
         log, config = self.log, self.config
         info = validate_produced(batch, config.log.compact, config.max_decompressed_bytes)
         if info.producer_id >= 0:
             if info.is_transactional:
-                raise BatchError(ErrorCode.INVALID_TXN_STATE, "transactions are not supported")
+                self._check_transactional(info, verified_at)
             first_copy = log.producers.check(info)
             if first_copy >= 0:
+                if config.log_append_time:
+                    stored_ms = log.producers.timestamp_of(info.producer_id, first_copy)
+                    info = stamp_append_time(batch, stored_ms)
                 return first_copy, info
-        if config.log_append_time:
-            info = stamp_append_time(batch, self.host.runtime.wall_ms())
+        if info.max_timestamp > self._unchecked_ms:
+            now_ms = self.host.runtime.wall_ms()
+            if config.log_append_time:
+                info = stamp_append_time(batch, now_ms)
+            else:
+                self._unchecked_ms = check_timestamps(batch, info, config, now_ms)
+        return self._store(batch, info), info
+
+    def append_unsequenced(self, batch: memoryview, verified_at: int) -> None:
+        """Store a coordinator's own batch within a producer's transaction. Raises `BatchError`."""
+        info = read_header(batch)
+        self._check_transactional(info, verified_at)
+        self._store(batch, info)
+
+    def write_marker(
+        self,
+        producer_id: int,
+        producer_epoch: int,
+        commit: bool,
+        coordinator_epoch: int,
+        transaction_version: int,
+        done: Callable[[int], None],
+    ) -> None:
+        """End a transaction. `done` gets an error code, or 0 once the marker is committed."""
+        if not self.accepts_writes:
+            refuse_after_handover(self, done)
+            return
+        if not self.has_min_isr:
+            done(ErrorCode.NOT_ENOUGH_REPLICAS)
+            return
+        bumps = transaction_version >= _BUMPING_VERSION
+        now_ms = self.host.runtime.wall_ms()
+        marker = build_marker(producer_id, producer_epoch, commit, coordinator_epoch, now_ms)
+        try:
+            self.log.producers.check_marker(producer_id, producer_epoch, coordinator_epoch, bumps)
+            offset = self._store(memoryview(marker), read_header(marker))
+        except BatchError as error:
+            done(error.code)
+            return
+        if self.on_marker:
+            self.on_marker(producer_id, commit)
+        self.await_commit(offset + 1, CallbackWaiter(done))
+
+    def _check_transactional(self, info: BatchInfo, verified_at: int) -> None:
+        if verified_at == UNVERIFIED:
+            raise BatchError(
+                ErrorCode.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
+                "a transactional batch came without a transactional id",
+            )
+        self.log.producers.check_transactional(info.producer_id, info.producer_epoch, verified_at)
+
+    def _store(self, batch: memoryview, info: BatchInfo) -> int:
+        log = self.log
         try:
             base = log.append(batch, info, self.epoch)
         except OSError as error:
@@ -132,11 +200,11 @@ class Leader:
                 if feed.allowance:
                     feed.allowance.live_bytes += size
                 link.catch_up(feed)
-        if config.flush_each_write:
+        if self.config.flush_each_write:
             log.sync(self._synced)
         elif not self._gating:
             self.advance()
-        return base, info
+        return base
 
     def await_commit(self, offset: int, waiter: Waiter) -> None:
         """Settle `waiter` once everything below `offset` is committed."""
@@ -198,6 +266,7 @@ class Leader:
         replica, now = self._replica, self.host.runtime.now()
         partition = replica.partition
         self.config = replica.config
+        self._unchecked_ms = ALWAYS_CHECK
         known = {feed.node: feed for feed in self._feeds}
         followers = [node for node in partition.replicas if node != partition.leader]
         self._feeds = [known.pop(n) if n in known else Feed(self, n, now) for n in followers]

@@ -27,6 +27,7 @@ from streamcluster_broker.replication.link import Link
 from streamcluster_broker.replication.protocol import Control, Corrupt, Follow
 from streamcluster_broker.replication.replica import Replica
 from streamcluster_broker.replication.throttle import Throttles
+from streamcluster_broker.replication.verifier import Verifier
 from streamcluster_broker.runtime import Runtime
 from streamcluster_broker.storage.manager import LogManager
 from streamcluster_wire.errors import ErrorCode
@@ -83,6 +84,7 @@ class ReplicaManager:
         self.unreached: set[int] = set()
         self.handoff = Handoff(events.released)
         self.throttles = Throttles(node_id, runtime.now())
+        self.verifier = Verifier(self)
         self.complain = Complaints(runtime, logger, logging.ERROR)
 
         self._events = events

@@ -3,11 +3,16 @@
 Refused at once, a client would learn nothing, and wait twice as long before each further try.
 """
 
-from collections.abc import Callable
+from __future__ import annotations
 
-from streamcluster_broker.replication.leader import Leader
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
 from streamcluster_broker.runtime import Timer
 from streamcluster_wire.errors import ErrorCode
+
+if TYPE_CHECKING:
+    from streamcluster_broker.replication.leader import Leader
 
 # Replies keep their order, so this also holds up the connection's other partitions.
 HOLD_SECONDS = 0.5

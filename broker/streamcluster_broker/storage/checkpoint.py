@@ -17,6 +17,7 @@ from streamcluster_broker.storage.files import (
     replace_file,
 )
 from streamcluster_broker.storage.layout import CHECKPOINT, data_path, index_path
+from streamcluster_broker.storage.outcomes import OpenTransaction, Outcomes
 from streamcluster_broker.storage.producers import Snapshot
 from streamcluster_broker.storage.segment import Segment, Summary
 
@@ -69,6 +70,8 @@ class Checkpoint(Struct, kw_only=True):
     high_watermark: int = 0
     epochs: list[tuple[int, int]] = []
     producers: list[Snapshot] = []
+    open_transactions: list[OpenTransaction] = []
+    outcomes: Outcomes = Outcomes()
     cleaning: Cleaning = Cleaning()
     scrubbing: Scrubbing = Scrubbing()
     # Ranges of offsets that are known to be unreadable.

@@ -17,3 +17,4 @@ class LogConfig(Struct, frozen=True, kw_only=True):
     delete_retention_ms: int = DAY_MS
     min_compaction_lag_ms: int = 0
     min_cleanable_dirty_ratio: float = 0.5
+    producer_expiration_ms: int = DAY_MS

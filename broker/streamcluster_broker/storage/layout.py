@@ -9,6 +9,7 @@ DELETED = ".deleted"
 
 _FOLDER = re.compile(r"((?:[0-9a-f]{2})+)-(0|[1-9][0-9]*)")
 _SEGMENT_FILE = re.compile(r"([0-9]{20})-(0|[1-9][0-9]*)\.(log|index|tmp)")
+_OUTCOMES_FILE = re.compile(r"[0-9]{20}\.txn")
 
 
 def folder_name(topic_id: bytes, partition: int) -> str:
@@ -32,6 +33,14 @@ def data_path(folder: str, segment: Segment) -> str:
 
 def index_path(folder: str, segment: Segment) -> str:
     return f"{folder}/{segment.stem}.index"
+
+
+def outcomes_name(first_marker: int) -> str:
+    return f"{first_marker:020d}.txn"
+
+
+def is_outcomes_name(name: str) -> bool:
+    return _OUTCOMES_FILE.fullmatch(name) is not None
 
 
 def draft_path(folder: str, segment: Segment) -> str:

@@ -1,4 +1,8 @@
-"""One partition's log. `Tail` has the hot paths, `LogWriter` flushes and `CheckedLog` reads."""
+"""One partition's log.
+
+`Tail` has the hot paths, `LogWriter` flushes, `CheckedLog` reads, and `TransactionalLog` says what
+is committed.
+"""
 
 import logging
 from bisect import bisect_right
@@ -7,7 +11,7 @@ from functools import partial
 
 from streamcluster_broker.runtime import Lane
 from streamcluster_broker.storage import truncation
-from streamcluster_broker.storage.checked_log import BASE_OFFSET, CheckedLog
+from streamcluster_broker.storage.checked_log import BASE_OFFSET
 from streamcluster_broker.storage.checkpoint import Checkpoint, Cleaning, Contents, Scrubbing
 from streamcluster_broker.storage.chores import Chores, Done
 from streamcluster_broker.storage.config import LogConfig
@@ -16,6 +20,7 @@ from streamcluster_broker.storage.retention import retained_from
 from streamcluster_broker.storage.scan import BadBlockError
 from streamcluster_broker.storage.segment import Segment
 from streamcluster_broker.storage.timestamps import Found, TimeSearch
+from streamcluster_broker.storage.transactional_log import TransactionalLog
 from streamcluster_broker.storage.writer import Services
 
 logger = logging.getLogger(__name__)
@@ -24,7 +29,7 @@ Rewrite = Callable[[FileSystem, str, Checkpoint, list[Segment]], Contents]
 FoundCallback = Callable[[Found | Exception | None], None]
 
 
-class Log(CheckedLog):
+class Log(TransactionalLog):
     """Opened by `LogManager`. No callback is ever called before the method that took it returns."""
 
     def __init__(
@@ -38,8 +43,6 @@ class Log(CheckedLog):
     ) -> None:
         super().__init__(services, folder, chores, config, found)
         self._on_failure = on_failure
-        # Rises whenever offsets may come to mean other records.
-        self.generation = 0
 
     def fail(self, error: Exception) -> None:
         first = self.failure is None
@@ -143,6 +146,7 @@ class Log(CheckedLog):
         if offset > self.start_offset and self.refusal() is None:
             self.start_offset = offset
             self.epochs.forget_before(offset)
+            self.transactions.forget_before(offset)
             self._update_damaged_at()
             self._changed = True
             self._drop_segments_below_start()
@@ -158,7 +162,7 @@ class Log(CheckedLog):
     def enforce_retention(self, now_ms: int) -> None:
         if self.truncations or self.failure is not None or self.closed:
             return
-        self.producers.expire(now_ms)
+        self.producers.expire(now_ms - self._config.producer_expiration_ms)
         if self.size:
             if self._is_overdue(now_ms):
                 self._try_to_roll()

@@ -23,10 +23,12 @@ from streamcluster_broker.storage.files import (
     opened,
 )
 from streamcluster_broker.storage.layout import CHECKPOINT, data_path, parse_segment_name
+from streamcluster_broker.storage.outcomes import stray_names
 from streamcluster_broker.storage.producers import ProducerTable
 from streamcluster_broker.storage.ranges import UNBOUNDED, Ranges
 from streamcluster_broker.storage.scan import replay
 from streamcluster_broker.storage.segment import Segment, from_summary
+from streamcluster_broker.storage.transactions import TransactionTable
 from streamcluster_wire.batch import BatchInfo
 
 logger = logging.getLogger(__name__)
@@ -72,6 +74,7 @@ def recover(files: FileSystem, folder: str, now_ms: int, compacted: bool) -> Con
     grew, was_cut = _replay_tail(files, folder, state, segments, newer, now_ms, may_have_gaps)
 
     unwanted = _strays(found, segments) + [name for name in found if found[name][2] == "tmp"]
+    unwanted += stray_names(names, state.outcomes)
     if saved is None and CHECKPOINT in names:
         logger.warning("%s: the checkpoint was damaged, so the whole log was checked", folder)
         unwanted.append(CHECKPOINT)
@@ -152,7 +155,8 @@ def _replay_tail(
     """
     epochs = EpochHistory(state.epochs)
     producers = ProducerTable()
-    producers.restore(state.producers)
+    transactions = TransactionTable(state.open_transactions, state.outcomes)
+    producers.restore(state.producers, transactions)
     producers.clock_ms = now_ms
     grew = was_cut = False
     notes = cache(partial(EpochNotes, files, folder))
@@ -162,6 +166,10 @@ def _replay_tail(
         if is_odd and notes().rule_out_gap(previous_end):
             return True
         return notes().contradict(info.base_offset, info.leader_epoch)
+
+    def read(fd: int, length: int, position: int) -> bytes:
+        transactions.spill_if_crowded(files, folder)
+        return _read_until_fault(files, fd, length, position)
 
     while True:
         segment = segments[-1]
@@ -174,8 +182,7 @@ def _replay_tail(
             try:
                 with opened(files, path) as fd:
                     _forget_cached_tail(files, fd, segment.size)
-                    read = partial(_read_until_fault, files, fd)
-                    replay(read, size, segment, epochs, producers, doubt)
+                    replay(partial(read, fd), size, segment, epochs, producers, doubt)
             except LogDamagedError as error:
                 was_cut = True
                 logger.warning("%s: cut at offset %d: %s", path, segment.end_offset, error)
@@ -188,6 +195,7 @@ def _replay_tail(
         was_cut = True
         logger.warning("%s: dropped segments after a gap at offset %d", folder, segment.end_offset)
     state.producers = producers.snapshot()
+    state.open_transactions, state.outcomes = transactions.open_now(), transactions.outcomes()
     return grew, was_cut
 
 

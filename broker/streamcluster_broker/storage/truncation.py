@@ -11,8 +11,10 @@ from streamcluster_broker.storage.epochs import EpochHistory
 from streamcluster_broker.storage.files import FileSystem, cut_file
 from streamcluster_broker.storage.index import IndexUpdate
 from streamcluster_broker.storage.layout import data_path
+from streamcluster_broker.storage.outcomes import OutcomesDamagedError, cut, remove_strays
 from streamcluster_broker.storage.producers import ProducerTable
 from streamcluster_broker.storage.ranges import UNBOUNDED, Ranges
+from streamcluster_broker.storage.reindex import replay_transactions
 from streamcluster_broker.storage.scan import BadBlockError
 from streamcluster_broker.storage.segment import Segment, from_summary
 
@@ -34,6 +36,7 @@ def truncate(
             kept.pop()
     EpochHistory(state.epochs).truncate(offset)
     _rewind_producers(checker, state, kept, offset, damage)
+    _rewind_transactions(checker, state, kept, offset, damage)
     state.start_offset = min(state.start_offset, offset)
     damage.remove(0, state.start_offset)
     damage.remove(offset, UNBOUNDED)
@@ -68,6 +71,7 @@ def _go_on_at(
     files.sync_folder(folder)
     state.segments = [segment.summary(segment.saved_crc) for segment in segments]
     checkpointed = commit(files, folder, state, dropped)
+    remove_strays(files, folder, state.outcomes)
     return Contents(state, [from_summary(summary) for summary in state.segments], checkpointed)
 
 
@@ -96,11 +100,26 @@ def _cut(
     IndexUpdate.of(segment).confirm()
 
 
+def _rewind_transactions(
+    checker: Checker, state: Checkpoint, kept: list[Segment], offset: int, damage: Ranges
+) -> None:
+    """A transaction that keeps some records and loses its marker is open again."""
+    try:
+        state.outcomes, reopened = cut(checker.files, checker.folder, state.outcomes, offset)
+    except OutcomesDamagedError:
+        table = replay_transactions(checker, kept, lambda found: damage.add(*found.offsets))
+        table.forget_before(min(state.outcomes.forgotten, offset))
+        state.open_transactions, state.outcomes = table.open_now(), table.outcomes()
+    else:
+        still_open = [each for each in state.open_transactions if each.first_offset < offset]
+        state.open_transactions = sorted(reopened + still_open)
+
+
 def _rewind_producers(
     checker: Checker, state: Checkpoint, kept: list[Segment], offset: int, damage: Ranges
 ) -> None:
     producers = ProducerTable()
-    producers.restore(state.producers)
+    producers.restore(state.producers, None)
     known_in_part = producers.truncate(offset)
     if known_in_part:
         replayed = ProducerTable()

@@ -20,10 +20,12 @@ from streamcluster_broker.storage.files import FileSystem
 from streamcluster_broker.storage.flusher import Flusher, Unflushed
 from streamcluster_broker.storage.index import IndexUpdate
 from streamcluster_broker.storage.layout import data_path
+from streamcluster_broker.storage.outcomes import remove_strays, spill
 from streamcluster_broker.storage.ranges import Ranges
 from streamcluster_broker.storage.segment import Segment
 from streamcluster_broker.storage.space import SpaceGuard
 from streamcluster_broker.storage.tail import Tail
+from streamcluster_broker.storage.transactions import CROWD, TransactionTable
 
 logger = logging.getLogger(__name__)
 
@@ -51,6 +53,7 @@ class Capture(NamedTuple):
     state: Checkpoint
     indexes: list[IndexUpdate]
     dropped: list[Segment]
+    has_stray_outcomes: bool
 
     def write_indexes(self, files: FileSystem, folder: str) -> None:
         for update in self.indexes:
@@ -58,6 +61,14 @@ class Capture(NamedTuple):
 
     def write(self, files: FileSystem, folder: str, durably: bool) -> bool:
         self.write_indexes(files, folder)
+        state = self.state
+        state.outcomes = spill(files, folder, state.outcomes, state.high_watermark)
+        saved = self._save(files, folder, durably)
+        if self.has_stray_outcomes:
+            remove_strays(files, folder, state.outcomes)
+        return saved
+
+    def _save(self, files: FileSystem, folder: str, durably: bool) -> bool:
         if self.dropped:
             return commit(files, folder, self.state, self.dropped)
         save_checkpoint(files, folder, self.state)
@@ -120,7 +131,8 @@ class LogWriter(Tail):
         self.last_epoch = self.epochs.last
         # The next append writes a note, which voids those of batches that are gone.
         self._noted_epoch = _NO_NOTE
-        self.producers.restore(state.producers)
+        self.transactions = TransactionTable(state.open_transactions, state.outcomes)
+        self.producers.restore(state.producers, self.transactions)
         self.cleaning = state.cleaning
         self.scrubbing = state.scrubbing
         self._lost_tail = state.lost_tail
@@ -176,7 +188,7 @@ class LogWriter(Tail):
         self._changed = True
         self.accept_lost_tail()
         self._pace_writeback()
-        if self.size - self._checkpoint_size >= CHECKPOINT_BYTES:
+        if self.size - self._checkpoint_size >= CHECKPOINT_BYTES or self.transactions.added > CROWD:
             self.request_checkpoint()
         self.services.space.count(size)
         self._counted_size += size
@@ -305,7 +317,9 @@ class LogWriter(Tail):
                 if self.failure is None:
                     logger.warning("%s: no checkpoint was written: %s", self.folder, saved)
                 self._dropped[:0] = capture.dropped
+                self.transactions.has_stray_files |= capture.has_stray_outcomes
             else:
+                self.transactions.note_filed(capture.state.outcomes.files)
                 for update in capture.indexes:
                     update.confirm()
                     self._indexed[update.segment] = self.services.runtime.now()
@@ -324,6 +338,8 @@ class LogWriter(Tail):
             high_watermark=self.high_watermark,
             epochs=list(self.epochs.starts),
             producers=self.producers.snapshot(),
+            open_transactions=self.transactions.open_now(),
+            outcomes=self.transactions.outcomes(),
             cleaning=self.cleaning,
             scrubbing=self.scrubbing,
             damage=self.damage.pairs(),
@@ -333,7 +349,9 @@ class LogWriter(Tail):
         self._note_checkpoint(state, self.size)
         self._changed = False
         self._room = 0
-        return Capture(state, [update for update in updates if update.data], dropped)
+        has_strays, self.transactions.has_stray_files = self.transactions.has_stray_files, False
+        self.transactions.added = 0
+        return Capture(state, [update for update in updates if update.data], dropped, has_strays)
 
     def _note_checkpoint(self, state: Checkpoint, size: int) -> None:
         self._checkpoint_time = self.services.runtime.now()
