@@ -556,8 +556,49 @@ spec:
                     minimum: 1
                     pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
                     x-kubernetes-preserve-unknown-fields: true
+                  group.consumer.assignment.interval.ms:
+                    description: 'Least time between two assignments of a consumer-protocol group. Default:
+                      1000.'
+                    maximum: 2147483647
+                    minimum: 0
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  group.consumer.min.assignment.interval.ms:
+                    description: 'Shortest consumer.assignment.interval.ms that a group may be given.
+                      Default: 0.'
+                    maximum: 2147483647
+                    minimum: 0
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  group.consumer.max.assignment.interval.ms:
+                    description: 'Longest consumer.assignment.interval.ms that a group may be given. Default:
+                      15000.'
+                    maximum: 2147483647
+                    minimum: 0
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  group.consumer.assignors:
+                    description: 'The assignors that members may ask for; the first is the default. Default:
+                      uniform,range.'
+                    pattern: ^( *(uniform|range) *(, *(uniform|range) *)*)?$
+                    type: string
+                  group.consumer.migration.policy:
+                    description: 'Which way a group with members may change between the two protocols.
+                      Default: bidirectional.'
+                    enum:
+                    - bidirectional
+                    - upgrade
+                    - downgrade
+                    - disabled
+                    type: string
+                  group.consumer.max.size:
+                    description: 'Most members of one consumer-protocol group. Default: 10000.'
+                    maximum: 2147483647
+                    minimum: 1
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
                   group.max.size:
-                    description: 'Most members of one group. Default: 10000.'
+                    description: 'Most members of one classic group. Default: 10000.'
                     maximum: 2147483647
                     minimum: 1
                     pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$

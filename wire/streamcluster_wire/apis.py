@@ -7,6 +7,7 @@ from streamcluster_wire.messages import (
     cluster,
     commits,
     configs,
+    consumer_groups,
     fetch,
     groups,
     log_dirs,
@@ -108,6 +109,22 @@ APIS = (
     ),
     _api(66, 0, 2, 0, transactions.ListTransactionsRequest, transactions.ListTransactionsResponse),
     _api(74, 0, 1, 0, configs.ListConfigResourcesRequest, configs.ListConfigResourcesResponse),
+    _api(
+        68,
+        0,
+        1,
+        0,
+        consumer_groups.ConsumerGroupHeartbeatRequest,
+        consumer_groups.ConsumerGroupHeartbeatResponse,
+    ),
+    _api(
+        69,
+        0,
+        1,
+        0,
+        consumer_groups.ConsumerGroupDescribeRequest,
+        consumer_groups.ConsumerGroupDescribeResponse,
+    ),
     _api(
         75, 0, 0, 0, cluster.DescribeTopicPartitionsRequest, cluster.DescribeTopicPartitionsResponse
     ),

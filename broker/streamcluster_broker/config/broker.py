@@ -209,7 +209,35 @@ class BrokerConfig(Struct, kw_only=True):
     group_consumer_max_heartbeat_interval_ms: Annotated[
         int, whole("Longest consumer.heartbeat.interval.ms that a group may be given.", 1)
     ] = 15_000
-    group_max_size: Annotated[int, whole("Most members of one group.", 1)] = 10_000
+    group_consumer_assignment_interval_ms: Annotated[
+        int, whole("Least time between two assignments of a consumer-protocol group.")
+    ] = 1000
+    group_consumer_min_assignment_interval_ms: Annotated[
+        int, whole("Shortest consumer.assignment.interval.ms that a group may be given.")
+    ] = 0
+    group_consumer_max_assignment_interval_ms: Annotated[
+        int, whole("Longest consumer.assignment.interval.ms that a group may be given.")
+    ] = 15_000
+    group_consumer_assignors: Annotated[
+        tuple[str, ...],
+        Setting(
+            kind="list",
+            doc="The assignors that members may ask for; the first is the default.",
+            choices=("uniform", "range"),
+        ),
+    ] = ("uniform", "range")
+    group_consumer_migration_policy: Annotated[
+        str,
+        Setting(
+            kind="string",
+            doc="Which way a group with members may change between the two protocols.",
+            choices=("bidirectional", "upgrade", "downgrade", "disabled"),
+        ),
+    ] = "bidirectional"
+    group_consumer_max_size: Annotated[
+        int, whole("Most members of one consumer-protocol group.", 1)
+    ] = 10_000
+    group_max_size: Annotated[int, whole("Most members of one classic group.", 1)] = 10_000
     max_groups: Annotated[int, whole("Most groups that one shard coordinates.", 1)] = 10_000
 
     producer_id_expiration_ms: Annotated[
@@ -302,6 +330,8 @@ def parse_broker_config(
             f"broker.session.timeout.ms: {config.broker_session_timeout_ms} is less than twice "
             f"broker.heartbeat.interval.ms ({config.broker_heartbeat_interval_ms})"
         )
+    if not config.group_consumer_assignors:
+        raise ConfigError("group.consumer.assignors: needs at least one assignor")
     if config.group_min_session_timeout_ms > config.group_max_session_timeout_ms:
         raise ConfigError(
             f"group.min.session.timeout.ms: {config.group_min_session_timeout_ms} is more than "

@@ -29,7 +29,9 @@ def _of_consumers(name: str) -> GroupSetting:
 
 GROUP_SETTINGS = {
     entry.setting.name: entry
-    for entry in (_of_consumers("heartbeat.interval.ms"), _of_consumers("session.timeout.ms"))
+    for entry in map(
+        _of_consumers, ("assignment.interval.ms", "heartbeat.interval.ms", "session.timeout.ms")
+    )
 }
 
 

@@ -20,8 +20,8 @@ from streamcluster_wire.messages.groups import (
     ListGroupsResponse,
 )
 
-# A bit for each of Kafka's ACL operations Read, Delete and Describe.
-_GROUP_OPERATIONS = 1 << 3 | 1 << 6 | 1 << 8
+# A bit for each of Kafka's ACL operations Read, Delete, Describe, DescribeConfigs and AlterConfigs.
+GROUP_OPERATIONS = 1 << 3 | 1 << 6 | 1 << 8 | 1 << 10 | 1 << 11
 _FIRST_DESCRIBE_VERSION_WITH_NOT_FOUND = 6
 
 
@@ -56,7 +56,7 @@ class AdminApi:
         groups = [self._describe(name, call.version) for name in dict.fromkeys(request.groups)]
         for group in groups:
             if request.include_authorized_operations and not group.error_code:
-                group.authorized_operations = _GROUP_OPERATIONS
+                group.authorized_operations = GROUP_OPERATIONS
         call.reply(DescribeGroupsResponse(groups=groups))
 
     def list(self, call: Call, request: ListGroupsRequest) -> None:
@@ -70,12 +70,13 @@ class AdminApi:
             ListedGroup(
                 group_id=group.id,
                 protocol_type=group.protocol_type,
-                group_state=group.state.value,
+                group_state=state.value,
                 group_type=group.type,
             )
             for partition in partitions
             for group in partition.groups.values()
-            if (not states or group.state.lower() in states) and (not types or group.type in types)
+            if not types or group.type in types
+            if (state := group.state).lower() in states or not states
         ]
         call.reply(ListGroupsResponse(groups=groups))
 
@@ -99,12 +100,13 @@ class AdminApi:
         partition = self._directory.for_reading(group_id)
         if isinstance(partition, ErrorCode):
             return DescribedGroup(group_id=group_id, error_code=partition)
-        if (group := partition.groups.get(group_id)) is not None:
+        if isinstance(group := partition.groups.get(group_id), ClassicGroup):
             return _description(group)
         missing = DescribedGroup(group_id=group_id, group_state=State.DEAD.value)
         if version >= _FIRST_DESCRIBE_VERSION_WITH_NOT_FOUND:
             missing.error_code = ErrorCode.GROUP_ID_NOT_FOUND
-            missing.error_message = f"Group {group_id[:255]} not found."
+            why = "not found" if group is None else "is not a classic group"
+            missing.error_message = f"Group {group_id[:255]} {why}."
         return missing
 
     def _delete(self, group_id: str, done: Done) -> None:
@@ -113,7 +115,7 @@ class AdminApi:
             done(partition)
         elif (group := partition.groups.get(group_id)) is None:
             done(ErrorCode.GROUP_ID_NOT_FOUND)
-        elif group.state is not State.EMPTY:
+        elif group.empty_since_ms is None:
             done(ErrorCode.NON_EMPTY_GROUP)
         else:
             partition.delete(group, done)

@@ -1,9 +1,13 @@
 """Limits on the memory that clients can make a coordinator hold."""
 
 SHARD_BYTES = 256 * 1024 * 1024
+MAX_GROUP_BYTES = 32 * 1024 * 1024
 # What the objects around one member, offset or reserved id cost, besides their text and bytes.
 MEMBER_OVERHEAD = 1024
 OFFSET_OVERHEAD = 256
+# The same for a topic's name in a subscription, and a partition that the coordinator assigns.
+NAME_OVERHEAD = 96
+PARTITION_OVERHEAD = 256
 
 
 class Budget:

@@ -9,17 +9,23 @@ learns its assignment before that has committed, so the next coordinator carries
 """
 
 import logging
-import uuid
 from enum import StrEnum
 from functools import partial
 
 from streamcluster_broker.api.call import Call
 from streamcluster_broker.config.broker import BrokerConfig
-from streamcluster_broker.groups.budget import MEMBER_OVERHEAD, Budget
+from streamcluster_broker.groups.budget import MAX_GROUP_BYTES, MEMBER_OVERHEAD, Budget
 from streamcluster_broker.groups.group import Commit
-from streamcluster_broker.groups.members import Member, Roster, refuse_join
+from streamcluster_broker.groups.members import (
+    Member,
+    Roster,
+    applicant,
+    must_come_back,
+    refuse_join,
+)
 from streamcluster_broker.groups.records import GroupRecord, group_key, group_value
-from streamcluster_broker.groups.writer import Done, Writer, ignore
+from streamcluster_broker.groups.store import GroupStore
+from streamcluster_broker.groups.writer import Done, ignore
 from streamcluster_broker.runtime import Runtime, Timer
 from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.messages.groups import (
@@ -33,9 +39,6 @@ from streamcluster_wire.messages.groups import (
 
 log = logging.getLogger(__name__)
 
-MAX_GROUP_BYTES = 32 * 1024 * 1024
-_MAX_ID_PREFIX = 255
-_FIRST_VERSION_WITH_RESERVED_IDS = 4
 _FIRST_VERSION_WITH_SKIP_ASSIGNMENT = 9
 
 
@@ -51,7 +54,12 @@ class ClassicGroup:
     type = "classic"
 
     def __init__(
-        self, group_id: str, runtime: Runtime, config: BrokerConfig, writer: Writer, budget: Budget
+        self,
+        group_id: str,
+        runtime: Runtime,
+        config: BrokerConfig,
+        store: GroupStore,
+        budget: Budget,
     ) -> None:
         self.id = group_id
         self.state = State.EMPTY
@@ -62,7 +70,7 @@ class ClassicGroup:
         self.protocol = ""
         self._runtime = runtime
         self._config = config
-        self._writer = writer
+        self.store = store
         self._budget = Budget(MAX_GROUP_BYTES, budget)
         self.members = Roster(runtime, self._budget, partial(self._evict, why="timed out"))
         self._leader: str | None = None
@@ -81,6 +89,8 @@ class ClassicGroup:
         self._leader = record.leader
         for member in record.members:
             self.members.put(Member.from_record(member, self.protocol))
+        if record.members and record.leader is None:
+            self._rebalance("it was a consumer group")
 
     def close(self, error: ErrorCode) -> None:
         self._enter(State.DEAD)
@@ -119,14 +129,13 @@ class ClassicGroup:
                 refuse_join(call, found, request.member_id)
                 return
             former = found
-        member = self._applicant(call, request, former)
+        instance_id = request.group_instance_id if former is None else former.instance_id
+        member = applicant(self._runtime, call, request, instance_id)
+        if former is not None:
+            member.assignment, member.synced = former.assignment, former.synced
         if error := self._check_applicant(member, request.protocol_type, former):
             refuse_join(call, error, request.member_id)
-        elif (
-            not request.member_id
-            and member.instance_id is None
-            and call.version >= _FIRST_VERSION_WITH_RESERVED_IDS
-        ):
+        elif must_come_back(call, request):
             self._reserve(member)
             refuse_join(call, ErrorCode.MEMBER_ID_REQUIRED, member.id)
         else:
@@ -200,26 +209,6 @@ class ClassicGroup:
             return ErrorCode.ILLEGAL_GENERATION
         self.members.heard(member)
         return member
-
-    def _applicant(self, call: Call, request: JoinGroupRequest, former: Member | None) -> Member:
-        instance_id = request.group_instance_id if former is None else former.instance_id
-        member_id = request.member_id
-        if not member_id:
-            suffix = uuid.UUID(bytes=self._runtime.random_bytes(16), version=4)
-            member_id = f"{(instance_id or call.client_id)[:_MAX_ID_PREFIX]}-{suffix}"
-        rebalance_ms = request.rebalance_timeout_ms
-        return Member(
-            id=member_id,
-            instance_id=instance_id,
-            client_id=call.client_id,
-            client_host=call.client_host,
-            session_timeout_ms=request.session_timeout_ms,
-            rebalance_timeout_ms=request.session_timeout_ms if rebalance_ms < 0 else rebalance_ms,
-            protocols={protocol.name: protocol.metadata for protocol in request.protocols},
-            assignment=b"" if former is None else former.assignment,
-            synced=former is None or former.synced,
-            joining=call,
-        )
 
     def _check_applicant(self, member: Member, kind: str, former: Member | None) -> ErrorCode:
         is_alien = self.members and kind != self.protocol_type
@@ -431,7 +420,7 @@ class ClassicGroup:
             state_since_ms=self.state_since_ms,
             members=tuple(member.record(self.protocol) for member in self.members),
         )
-        self._writer.write([(group_key(self.id), group_value(record))], written)
+        self.store.write([(group_key(self.id), group_value(record))], written)
 
     def _rebalance_timeout(self) -> float:
         return max((member.rebalance_timeout_ms for member in self.members), default=0) / 1000

@@ -4,6 +4,8 @@ from streamcluster_broker.api.call import Cluster, Handlers
 from streamcluster_broker.config.broker import BrokerConfig
 from streamcluster_broker.groups.admin_api import AdminApi
 from streamcluster_broker.groups.budget import SHARD_BYTES, Budget
+from streamcluster_broker.groups.consumer.api import ConsumerApi
+from streamcluster_broker.groups.consumer.context import Context
 from streamcluster_broker.groups.directory import Directory
 from streamcluster_broker.groups.finder import Finder
 from streamcluster_broker.groups.journal import Journal
@@ -13,7 +15,7 @@ from streamcluster_broker.groups.partition import GroupPartition
 from streamcluster_broker.groups.progress import commits_within_limits
 from streamcluster_broker.observe.readings import Offsets
 from streamcluster_broker.runtime import Runtime
-from streamcluster_wire.messages import commits, groups
+from streamcluster_wire.messages import commits, consumer_groups, groups
 from streamcluster_wire.messages.cluster import FindCoordinatorRequest
 
 
@@ -22,6 +24,7 @@ class GroupCoordinator:
         self._runtime = runtime
         self._cluster = cluster
         self._config = config
+        self._context = Context(runtime, cluster, config)
         self._budget = Budget(SHARD_BYTES)
         self._directory = Directory(cluster, config)
         self._finder = Finder(runtime, cluster, config)
@@ -38,6 +41,7 @@ class GroupCoordinator:
     def handlers(self) -> Handlers:
         members = MemberApi(self._directory, self._config)
         offsets = OffsetApi(self._runtime, self._cluster, self._config, self._directory)
+        consumers = ConsumerApi(self._directory, self._context)
         admin = AdminApi(self._directory)
         return {
             FindCoordinatorRequest: self._finder.find,
@@ -45,6 +49,8 @@ class GroupCoordinator:
             groups.SyncGroupRequest: members.sync,
             groups.HeartbeatRequest: members.heartbeat,
             groups.LeaveGroupRequest: members.leave,
+            consumer_groups.ConsumerGroupHeartbeatRequest: consumers.heartbeat,
+            consumer_groups.ConsumerGroupDescribeRequest: consumers.describe,
             commits.OffsetCommitRequest: offsets.commit,
             commits.OffsetFetchRequest: offsets.fetch,
             commits.OffsetDeleteRequest: offsets.delete,
@@ -61,9 +67,7 @@ class GroupCoordinator:
         """
         self.resign(partition)
         self.state_changed()
-        led = GroupPartition(
-            partition, self._runtime, self._cluster, self._config, journal, self._budget
-        )
+        led = GroupPartition(partition, self._context, self._cluster, journal, self._budget)
         self._directory.partitions[partition] = led
         led.load()
 

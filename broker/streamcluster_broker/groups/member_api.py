@@ -3,8 +3,11 @@
 from streamcluster_broker.api.call import Call
 from streamcluster_broker.config.broker import BrokerConfig
 from streamcluster_broker.groups.classic import ClassicGroup
+from streamcluster_broker.groups.consumer.classic_members import ClassicMembers
+from streamcluster_broker.groups.consumer.group import ConsumerGroup
 from streamcluster_broker.groups.directory import Directory
 from streamcluster_broker.groups.members import refuse_join
+from streamcluster_broker.groups.table import AnyGroup
 from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.messages.groups import (
     HeartbeatRequest,
@@ -21,6 +24,10 @@ MAX_PROTOCOLS = 64
 _FIRST_BATCHED_LEAVE_VERSION = 3
 
 
+def _classic_side(group: AnyGroup) -> ClassicGroup | ClassicMembers:
+    return ClassicMembers(group) if isinstance(group, ConsumerGroup) else group
+
+
 class MemberApi:
     def __init__(self, directory: Directory, config: BrokerConfig) -> None:
         self._directory = directory
@@ -31,7 +38,7 @@ class MemberApi:
         if isinstance(group, ErrorCode):
             refuse_join(call, group, request.member_id)
         else:
-            group.join(call, request)
+            _classic_side(group).join(call, request)
 
     def sync(self, call: Call, request: SyncGroupRequest) -> None:
         group = self._group(request.group_id)
@@ -41,14 +48,14 @@ class MemberApi:
         if isinstance(group, ErrorCode):
             call.reply(SyncGroupResponse(error_code=group))
         else:
-            group.sync(call, request)
+            _classic_side(group).sync(call, request)
 
     def heartbeat(self, call: Call, request: HeartbeatRequest) -> None:
         group = self._group(request.group_id)
         if group is ErrorCode.COORDINATOR_LOAD_IN_PROGRESS:
             # As in Kafka: its Java consumer takes that code for fatal in a heartbeat.
             group = ErrorCode.NONE
-        error = group if isinstance(group, ErrorCode) else group.heartbeat(request)
+        error = group if isinstance(group, ErrorCode) else _classic_side(group).heartbeat(request)
         call.reply(HeartbeatResponse(error_code=error))
 
     def leave(self, call: Call, request: LeaveGroupRequest) -> None:
@@ -58,9 +65,9 @@ class MemberApi:
             return group if isinstance(group, ErrorCode) else group.leave(member_id, instance_id)
 
         if call.version < _FIRST_BATCHED_LEAVE_VERSION:
-            call.reply(LeaveGroupResponse(error_code=leave(request.member_id, None)))
+            response = LeaveGroupResponse(error_code=leave(request.member_id, None))
         elif isinstance(group, ErrorCode) and group is not ErrorCode.UNKNOWN_MEMBER_ID:
-            call.reply(LeaveGroupResponse(error_code=group))
+            response = LeaveGroupResponse(error_code=group)
         else:
             members = [
                 MemberResponse(
@@ -70,9 +77,18 @@ class MemberApi:
                 )
                 for member in request.members
             ]
-            call.reply(LeaveGroupResponse(members=members))
+            response = LeaveGroupResponse(members=members)
 
-    def _group(self, group_id: str) -> ClassicGroup | ErrorCode:
+        def stored(error: ErrorCode) -> None:
+            call.reply(LeaveGroupResponse(error_code=error) if error else response)
+
+        if isinstance(group, ConsumerGroup):
+            group.regroup()
+            group.store.when_stored(group.store.mark, stored)
+        else:
+            call.reply(response)
+
+    def _group(self, group_id: str) -> AnyGroup | ErrorCode:
         if not group_id:
             return ErrorCode.INVALID_GROUP_ID
         partition = self._directory.for_reading(group_id)
@@ -80,7 +96,7 @@ class MemberApi:
             return partition
         return partition.groups.get(group_id, ErrorCode.UNKNOWN_MEMBER_ID)
 
-    def _group_to_join(self, request: JoinGroupRequest) -> ClassicGroup | ErrorCode:
+    def _group_to_join(self, request: JoinGroupRequest) -> AnyGroup | ErrorCode:
         if not request.group_id:
             return ErrorCode.INVALID_GROUP_ID
         partition = self._directory.for_writing(request.group_id)
@@ -91,8 +107,11 @@ class MemberApi:
             return ErrorCode.INVALID_SESSION_TIMEOUT
         if not request.protocol_type or not 0 < len(request.protocols) <= MAX_PROTOCOLS:
             return ErrorCode.INCONSISTENT_GROUP_PROTOCOL
-        if (group := partition.groups.get(request.group_id)) is not None:
+        group = partition.groups.get(request.group_id)
+        if isinstance(group, ClassicGroup) or (group is not None and group.members):
             return group
         if request.member_id:
             return ErrorCode.UNKNOWN_MEMBER_ID
+        if group is not None:
+            return partition.table.make_classic(group)
         return self._directory.create(partition, request.group_id)

@@ -1,5 +1,6 @@
 """Who is in a classic group, and which protocols they all speak."""
 
+import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -13,7 +14,14 @@ from streamcluster_broker.groups.records import (
 )
 from streamcluster_broker.runtime import Runtime, Timer
 from streamcluster_wire.errors import ErrorCode
-from streamcluster_wire.messages.groups import JoinGroupResponse, SyncGroupResponse
+from streamcluster_wire.messages.groups import (
+    JoinGroupRequest,
+    JoinGroupResponse,
+    SyncGroupResponse,
+)
+
+_MAX_ID_PREFIX = 255
+_FIRST_VERSION_WITH_RESERVED_IDS = 4
 
 # Each protocol's name and the member's opaque data for it, best first.
 Protocols = dict[str, bytes]
@@ -78,6 +86,33 @@ class Member:
             refuse_join(joining, error, self.id)
         if syncing is not None:
             syncing.reply(SyncGroupResponse(error_code=error))
+
+
+def applicant(
+    runtime: Runtime, call: Call, request: JoinGroupRequest, instance_id: str | None
+) -> Member:
+    """The member that a JoinGroup describes, with a new id if it has none."""
+    member_id = request.member_id
+    if not member_id:
+        suffix = uuid.UUID(bytes=runtime.random_bytes(16), version=4)
+        member_id = f"{(instance_id or call.client_id)[:_MAX_ID_PREFIX]}-{suffix}"
+    rebalance_ms = request.rebalance_timeout_ms
+    return Member(
+        id=member_id,
+        instance_id=instance_id,
+        client_id=call.client_id,
+        client_host=call.client_host,
+        session_timeout_ms=request.session_timeout_ms,
+        rebalance_timeout_ms=request.session_timeout_ms if rebalance_ms < 0 else rebalance_ms,
+        protocols={protocol.name: protocol.metadata for protocol in request.protocols},
+        joining=call,
+    )
+
+
+def must_come_back(call: Call, request: JoinGroupRequest) -> bool:
+    """A newcomer first gets its id, so that a lost reply leaves no member behind."""
+    is_nameless = not request.member_id and request.group_instance_id is None
+    return is_nameless and call.version >= _FIRST_VERSION_WITH_RESERVED_IDS
 
 
 class Roster:

@@ -6,8 +6,8 @@ from functools import partial
 from itertools import islice
 
 from streamcluster_broker.api.call import Cluster
-from streamcluster_broker.config.broker import BrokerConfig
 from streamcluster_broker.groups.budget import SHARD_BYTES, Budget
+from streamcluster_broker.groups.consumer.context import Context
 from streamcluster_broker.groups.fields import UnreadableError
 from streamcluster_broker.groups.group import Group
 from streamcluster_broker.groups.journal import Journal
@@ -19,7 +19,7 @@ from streamcluster_broker.groups.offset_records import (
 from streamcluster_broker.groups.offsets import OffsetTable, TopicPartition, is_current
 from streamcluster_broker.groups.table import GroupTable
 from streamcluster_broker.groups.writer import Done, Writer, ignore
-from streamcluster_broker.runtime import Runtime, Timer
+from streamcluster_broker.runtime import Timer
 from streamcluster_wire.errors import BatchError, ErrorCode
 from streamcluster_wire.records import read_records
 
@@ -35,9 +35,8 @@ class GroupPartition:
     def __init__(
         self,
         index: int,
-        runtime: Runtime,
+        context: Context,
         cluster: Cluster,
-        config: BrokerConfig,
         journal: Journal,
         budget: Budget,
     ) -> None:
@@ -47,12 +46,13 @@ class GroupPartition:
         # Groups whose tombstones are on their way. They take no request that would change them.
         self.dying: set[str] = set()
         self._index = index
-        self._runtime = runtime
+        self._context = context
+        self._runtime = context.runtime
         self._cluster = cluster
-        self._config = config
+        self._config = context.config
         self._journal = journal
         self._budget = Budget(SHARD_BYTES, budget)
-        self._writer = Writer(runtime, journal)
+        self._writer = Writer(context.runtime, journal)
         self._start_afresh()
         self._closed = False
         self._timer: Timer | None = None
@@ -97,9 +97,7 @@ class GroupPartition:
     def _start_afresh(self) -> None:
         self._budget.release()
         self.offsets = OffsetTable(self._writer, self._budget)
-        self.table = GroupTable(
-            self._runtime, self._cluster, self._config, self._writer, self._budget
-        )
+        self.table = GroupTable(self._context, self._writer, self._budget)
         self.groups = self.table.groups
         self._damaged = False
 

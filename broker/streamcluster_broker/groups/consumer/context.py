@@ -1,0 +1,30 @@
+"""What all the groups of a shard share."""
+
+from streamcluster_broker.api.call import Cluster
+from streamcluster_broker.config.broker import BrokerConfig
+from streamcluster_broker.config.group_settings import group_value
+from streamcluster_broker.groups.consumer.catalog import Catalog
+from streamcluster_broker.groups.consumer.jobs import Jobs
+from streamcluster_broker.runtime import Runtime
+
+
+class Context:
+    def __init__(self, runtime: Runtime, cluster: Cluster, config: BrokerConfig) -> None:
+        self.runtime = runtime
+        self.config = config
+        self.jobs = Jobs(runtime)
+        self._cluster = cluster
+        self._catalog = Catalog(0, {})
+        self._catalogued: object = None
+
+    @property
+    def catalog(self) -> Catalog:
+        topics = self._cluster.state.topics
+        if topics is not self._catalogued:
+            self._catalogued = topics
+            self._catalog = self._catalog.following(topics)
+        return self._catalog
+
+    def setting(self, group_id: str, name: str) -> int:
+        own = self._cluster.state.group_config.get(group_id, {})
+        return int(group_value(self.config, own, name))
