@@ -26,6 +26,8 @@ def cluster(
         shards=request.param,
         config={
             "group.initial.rebalance.delay.ms": 0,
+            "group.consumer.heartbeat.interval.ms": 100,
+            "group.consumer.assignment.interval.ms": 100,
             # No test of this cluster wants a failover, however loaded the machine is.
             "broker.session.timeout.ms": 20_000,
         },

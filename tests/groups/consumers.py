@@ -10,15 +10,19 @@ from concurrent.futures import ThreadPoolExecutor
 import aiokafka
 import confluent_kafka
 
+from tests.harness.cluster import wait_until
+
 
 class Member:
-    def __init__(self, bootstrap, topic, settings=None):
+    def __init__(self, bootstrap, topic, settings=None, pattern=None):
         self.values = []
         self.partitions = frozenset()
         self.revoked = []
         self.rebalances = 0
+        self.losses = 0
         self._bootstrap = bootstrap
         self._topic = topic
+        self._pattern = pattern
         self._settings = settings or {}
         self._stop = threading.Event()
         self._pool = ThreadPoolExecutor(1)
@@ -45,6 +49,10 @@ class Member:
         self.partitions -= indexes
         self.revoked += indexes
 
+    def on_partitions_lost(self, lost):
+        self.losses += 1
+        self.on_partitions_revoked(lost)
+
 
 class ConfluentMember(Member):
     def _read(self):
@@ -56,9 +64,10 @@ class ConfluentMember(Member):
         }
         with confluent_kafka.Consumer(settings) as consumer:
             consumer.subscribe(
-                [self._topic],
+                [self._pattern or self._topic],
                 on_assign=lambda _, places: self.on_partitions_assigned(places),
                 on_revoke=lambda _, places: self.on_partitions_revoked(places),
+                on_lost=lambda _, places: self.on_partitions_lost(places),
             )
             while not self._stop.is_set():
                 for message in consumer.consume(100, timeout=0.05):
@@ -82,3 +91,21 @@ class AiokafkaMember(Member, aiokafka.ConsumerRebalanceListener):
             while not self._stop.is_set():
                 for records in (await consumer.getmany(timeout_ms=50)).values():
                     self.values += [record.value.decode() for record in records]
+
+
+def wait_for_shares(*members):
+    def balanced():
+        shares = [member.partitions for member in members]
+        return all(len(share) == 4 // len(members) for share in shares) and (
+            len(frozenset().union(*shares)) == 4
+        )
+
+    wait_until(balanced, "four partitions to be shared evenly")
+
+
+def read_once(sent, *members):
+    def read():
+        return sorted(value for member in members for value in member.values)
+
+    wait_until(lambda: set(read()) >= set(sent), "every record to be read")
+    assert read() == sorted(sent)

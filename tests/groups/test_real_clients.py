@@ -7,7 +7,7 @@ import pytest
 from streamcluster_broker.metadata.keys import partition_for
 from streamcluster_broker.metadata.state import OFFSETS_TOPIC, broker_of
 from tests.groups.admin import Admin
-from tests.groups.consumers import AiokafkaMember, ConfluentMember
+from tests.groups.consumers import AiokafkaMember, ConfluentMember, read_once, wait_for_shares
 from tests.harness.cluster import LocalCluster, wait_until
 
 # A member learns of a rebalance from its next heartbeat, which by default is 3 s away.
@@ -17,24 +17,6 @@ ALERT = {"heartbeat.interval.ms": 100}
 @pytest.fixture
 def admin(cluster):
     return Admin(cluster.bootstrap)
-
-
-def wait_for_shares(*members):
-    def balanced():
-        shares = [member.partitions for member in members]
-        return all(len(share) == 4 // len(members) for share in shares) and (
-            len(frozenset().union(*shares)) == 4
-        )
-
-    wait_until(balanced, "four partitions to be shared evenly")
-
-
-def read_once(sent, *members):
-    def read():
-        return sorted(value for member in members for value in member.values)
-
-    wait_until(lambda: set(read()) >= set(sent), "every record to be read")
-    assert read() == sorted(sent)
 
 
 def test_both_clients_share_a_group_with_their_default_settings(cluster, admin):

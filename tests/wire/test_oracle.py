@@ -3,6 +3,7 @@
 import uuid
 
 import msgspec
+import pytest
 from kafka.protocol import admin, consumer, metadata, producer
 
 from streamcluster_wire.apis import API_BY_REQUEST, API_BY_RESPONSE
@@ -42,6 +43,8 @@ def assert_same(ours, theirs):
 
 @each_message
 def test_kafka_python_reads_what_we_write_and_we_what_it_writes(cls, versions):
+    if cls.__name__.startswith("ConsumerGroup"):
+        pytest.skip("kafka-python lacks the consumer protocol; tests/differential asks Kafka")
     oracle = THEIRS[cls.__name__]
     api = API_BY_REQUEST.get(cls) or API_BY_RESPONSE[cls]
     for version in range(versions[0], min(versions[-1], oracle.max_version) + 1):

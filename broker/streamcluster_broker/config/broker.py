@@ -306,6 +306,12 @@ _REPLICATION_FACTORS = (
     "offsets.topic.replication.factor",
     "transaction.state.log.replication.factor",
 )
+_ORDERED = (
+    ("group.min.session.timeout.ms", "group.max.session.timeout.ms"),
+    ("group.consumer.min.session.timeout.ms", "group.consumer.max.session.timeout.ms"),
+    ("group.consumer.min.heartbeat.interval.ms", "group.consumer.max.heartbeat.interval.ms"),
+    ("group.consumer.min.assignment.interval.ms", "group.consumer.max.assignment.interval.ms"),
+)
 
 
 def parse_broker_config(
@@ -332,11 +338,12 @@ def parse_broker_config(
         )
     if not config.group_consumer_assignors:
         raise ConfigError("group.consumer.assignors: needs at least one assignor")
-    if config.group_min_session_timeout_ms > config.group_max_session_timeout_ms:
-        raise ConfigError(
-            f"group.min.session.timeout.ms: {config.group_min_session_timeout_ms} is more than "
-            f"group.max.session.timeout.ms ({config.group_max_session_timeout_ms})"
-        )
+    for lesser, greater in _ORDERED:
+        if config.value_of(lesser) > config.value_of(greater):
+            raise ConfigError(
+                f"{lesser}: {config.value_of(lesser)} is more than "
+                f"{greater} ({config.value_of(greater)})"
+            )
     return config
 
 

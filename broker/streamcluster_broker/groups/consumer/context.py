@@ -25,6 +25,11 @@ class Context:
             self._catalog = self._catalog.following(topics)
         return self._catalog
 
+    def heartbeat_interval_ms(self, group_id: str) -> int:
+        """Settings may be made one at a time, but none may let a member time out as told."""
+        interval_ms = self.setting(group_id, "consumer.heartbeat.interval.ms")
+        return min(interval_ms, self.setting(group_id, "consumer.session.timeout.ms") // 2)
+
     def setting(self, group_id: str, name: str) -> int:
         own = self._cluster.state.group_config.get(group_id, {})
         return int(group_value(self.config, own, name))

@@ -42,7 +42,7 @@ def heartbeat(group: ConsumerGroup, call: Call, request: ConsumerGroupHeartbeatR
     response = ConsumerGroupHeartbeatResponse(
         member_id=member.id,
         member_epoch=member.epoch,
-        heartbeat_interval_ms=group.context.setting(group.id, "consumer.heartbeat.interval.ms"),
+        heartbeat_interval_ms=group.context.heartbeat_interval_ms(group.id),
     )
     if member.untold or _says_everything(request):
         response.assignment = assignment_of(member.assigned)
