@@ -158,11 +158,12 @@ def test_only_so_many_requests_are_held(rig, producer, monkeypatch):
     assert (held.response, codes(refused)) == (None, ["CONCURRENT_TRANSACTIONS"])
 
 
-def test_only_the_markers_that_failed_are_sent_again_and_ever_more_slowly(rig, producer):
+@pytest.mark.parametrize("final", ["INVALID_PRODUCER_EPOCH", "INVALID_TOPIC_EXCEPTION"])
+def test_only_the_markers_that_failed_are_sent_again_and_ever_more_slowly(rig, producer, final):
     producer.add(*ORDERS)
     rig.leaders.errors = {
         ORDERS[1]: ErrorCode.NOT_ENOUGH_REPLICAS,
-        ORDERS[2]: ErrorCode.INVALID_PRODUCER_EPOCH,
+        ORDERS[2]: ErrorCode[final],
     }
     producer.end(True, BUMPING)
     rig.runtime.advance(10)

@@ -31,8 +31,8 @@ LONGEST_PAUSE_SECONDS = 0.5
 # A call is closed once it has this many, so that the leader's turn stays short.
 PLACES_PER_CALL = 500
 _VERSION = 2
-# With the second, the partition has seen a later epoch, so nothing of this one is open there.
-_SETTLED = (ErrorCode.NONE, ErrorCode.INVALID_PRODUCER_EPOCH)
+# After these nothing can be open there: the partition has seen a later epoch, or takes no writes.
+_SETTLED = (ErrorCode.NONE, ErrorCode.INVALID_PRODUCER_EPOCH, ErrorCode.INVALID_TOPIC_EXCEPTION)
 
 
 class Caller(Protocol):
