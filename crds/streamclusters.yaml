@@ -490,6 +490,13 @@ spec:
                     minimum: 1
                     pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
                     x-kubernetes-preserve-unknown-fields: true
+                  offsets.retention.check.interval.ms:
+                    description: 'How often a coordinator looks for offsets that have expired. Default:
+                      600000.'
+                    maximum: 2147483647
+                    minimum: 1
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
                   offset.metadata.max.bytes:
                     description: 'Longest note on a committed offset. Default: 4096.'
                     maximum: 32767
@@ -605,6 +612,13 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   max.groups:
                     description: 'Most groups that one shard coordinates. Default: 10000.'
+                    maximum: 2147483647
+                    minimum: 1
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  producer.id.expiration.ms:
+                    description: 'How long a partition remembers a silent producer with no open transaction.
+                      Default: 86400000.'
                     maximum: 2147483647
                     minimum: 1
                     pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$

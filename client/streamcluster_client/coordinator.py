@@ -17,6 +17,8 @@ from streamcluster_wire.messages.commits import (
 )
 
 NO_GENERATION = -1
+# Later versions name topics by id.
+_OFFSET_COMMIT_VERSION = 9
 # Later versions ask for many groups at once.
 _OFFSET_FETCH_VERSION = 7
 _MOVED = {ErrorCode.NOT_COORDINATOR, ErrorCode.COORDINATOR_NOT_AVAILABLE}
@@ -75,6 +77,6 @@ class Coordinator:
             member_id=self.member_id,
             topics=[OffsetCommitRequestTopic(name=name, partitions=each) for name, each in parts],
         )
-        for topic in (await self.call(request, "offsets")).topics:
+        for topic in (await self.call(request, "offsets", _OFFSET_COMMIT_VERSION)).topics:
             for result in topic.partitions:
                 self.check(result.error_code, f"commit {topic.name}-{result.partition_index} for")

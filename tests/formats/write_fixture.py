@@ -99,7 +99,7 @@ class Writer:
             request = OffsetCommitRequest(group_id=group, topics=topics)
 
             def ask(request=request):
-                response = self.cluster.call(request, node=coordinator(self.cluster, group))
+                response = self.cluster.call(request, 9, coordinator(self.cluster, group))
                 return response.topics[0].partitions[0]
 
             settled(ask, f"a commit of {group}")

@@ -1,8 +1,6 @@
 """A coordinator on a fake clock and journal. Every message crosses the real codecs."""
 
 import struct
-from collections import deque
-from functools import partial
 
 from msgspec import structs
 
@@ -16,16 +14,16 @@ from streamcluster_broker.metadata.state import (
     Topic,
 )
 from streamcluster_wire.apis import API_BY_REQUEST
-from streamcluster_wire.batch import stamp
 from streamcluster_wire.codec import decoder, encoder
 from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.messages import commits, groups
-from streamcluster_wire.records import read_records
+from tests.groups.fake_journal import FakeJournal
 from tests.harness.fake_runtime import FakeRuntime
 
 GROUP = "billing"
 SESSION = 10
 REBALANCE = 60
+SWEEP_SECONDS = BrokerConfig().offsets_retention_check_interval_ms // 1000
 
 
 def over_the_wire(message, version):
@@ -53,42 +51,6 @@ class FakeCall:
     @property
     def error(self):
         return ErrorCode(self.response.error_code)
-
-
-class FakeJournal:
-    """Commits at once, unless `slow`: then each append waits for `settle`."""
-
-    def __init__(self, runtime):
-        self.batches = []
-        self.slow = False
-        self.readable = True
-        self.waiting = deque()
-        self._runtime = runtime
-
-    def append(self, batch, done):
-        self.waiting.append((batch, done))
-        if not self.slow:
-            self._finish(ErrorCode.NONE, True)
-
-    def settle(self, error=ErrorCode.NONE, *, written=None):
-        self._finish(error, not error if written is None else written)
-        self._runtime.run_ready()
-
-    def _finish(self, error, written):
-        batch, done = self.waiting.popleft()
-        if written:
-            stamp(memoryview(batch), len(self.batches) << 20, 0)
-            self.batches.append(bytes(batch))
-        done(error)
-
-    def replay(self, consume, done):
-        for batch in self.batches:
-            self._runtime.call_soon(partial(consume, batch))
-        self._runtime.call_soon(partial(done, self.readable))
-
-    def compacted(self):
-        latest = {record.key: record.value for record in read_records(b"".join(self.batches))}
-        return {key: value for key, value in latest.items() if value is not None}
 
 
 class FakeCluster:
@@ -176,6 +138,7 @@ class Rig:
         topics = [
             commits.OffsetCommitRequestTopic(
                 name=topic,
+                topic_id=self.topic_id(topic),
                 partitions=[
                     commits.OffsetCommitRequestPartition(
                         partition_index=index,
@@ -190,9 +153,13 @@ class Rig:
         request = commits.OffsetCommitRequest(group_id=group, topics=topics, **fields)
         return self.send(request, version)
 
+    def topic_id(self, name):
+        topic = self.cluster.state.topics.get(name)
+        return topic.id if topic else b"?" * 16
+
     def offsets(self, group=GROUP):
         wanted = commits.OffsetFetchRequestGroup(group_id=group, topics=None)
-        (found,) = self.send(commits.OffsetFetchRequest(groups=[wanted])).response.groups
+        (found,) = self.send(commits.OffsetFetchRequest(groups=[wanted]), 9).response.groups
         assert found.error_code == 0
         return {
             (topic.name, partition.partition_index): partition.committed_offset

@@ -3,8 +3,8 @@
 import pytest
 
 from streamcluster_broker.groups.classic import MAX_GROUP_BYTES
+from streamcluster_broker.groups.commit_api import LOAD_WAIT_SECONDS
 from streamcluster_broker.groups.journal import MAX_BATCH_BYTES
-from streamcluster_broker.groups.offset_api import LOAD_WAIT_SECONDS
 from streamcluster_broker.groups.partition import RELOAD_SECONDS
 from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.messages import groups

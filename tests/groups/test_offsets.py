@@ -3,12 +3,10 @@
 import pytest
 
 from streamcluster_broker.groups import coordinator
-from streamcluster_broker.groups.partition import SWEEP_SECONDS
-from streamcluster_broker.groups.writer import RETRY_SECONDS
 from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.messages import commits
 from streamcluster_wire.records import build_batch
-from tests.groups.rig import GROUP, Rig, errors
+from tests.groups.rig import GROUP, SWEEP_SECONDS, Rig, errors
 
 ORDERS, REFUNDS = ("orders", 0), ("refunds", 0)
 OK = [ErrorCode.NONE]
@@ -21,13 +19,14 @@ def rig():
     return Rig(offsets_retention_minutes=RETENTION // 60)
 
 
-def fetch(rig, version):
-    wanted = {"name": "orders", "partition_indexes": [0, 1]}
-    group = commits.OffsetFetchRequestGroup(
-        group_id=GROUP, topics=[commits.OffsetFetchRequestTopics(**wanted)]
-    )
+def fetch(rig, version, topic="orders", *, group=GROUP, stable=False):
+    wanted = {"name": topic, "partition_indexes": [0, 1]}
+    topics = [commits.OffsetFetchRequestTopics(topic_id=rig.topic_id(topic), **wanted)]
     request = commits.OffsetFetchRequest(
-        group_id=GROUP, topics=[commits.OffsetFetchRequestTopic(**wanted)], groups=[group]
+        group_id=group,
+        topics=[commits.OffsetFetchRequestTopic(**wanted)],
+        groups=[commits.OffsetFetchRequestGroup(group_id=group, topics=topics)],
+        require_stable=stable,
     )
     response = rig.send(request, version).response
     return response.groups[0] if version >= 8 else response
@@ -43,7 +42,7 @@ def delete_offsets(rig, *places):
     return rig.send(commits.OffsetDeleteRequest(group_id=GROUP, topics=topics))
 
 
-@pytest.mark.parametrize("version", range(1, 10))
+@pytest.mark.parametrize("version", range(1, 11))
 def test_an_offset_is_read_back_after_failover_at_every_version(rig, version):
     assert errors(rig.commit({ORDERS: 42}, metadata="née", version=max(version, 2))) == OK
     rig.fail_over()
@@ -97,24 +96,53 @@ def test_a_refused_write_changes_nothing(rig, cause, told):
     assert (errors(call), rig.offsets(), len(rig.journal.waiting)) == ([told], {}, 0)
 
 
-@pytest.mark.parametrize("written", [True, False])
-def test_memory_and_log_agree_after_a_write_times_out(rig, written):
+def test_memory_and_log_agree_after_a_write_times_out(rig):
     rig.journal.slow = True
     doubtful, queued = rig.commit({ORDERS: 1}), rig.commit({REFUNDS: 2})
-    rig.journal.settle(ErrorCode.REQUEST_TIMED_OUT, written=written)
+    rig.journal.settle(ErrorCode.REQUEST_TIMED_OUT)
     assert errors(doubtful) == errors(queued) == errors(rig.commit({ORDERS: 3})) == UNAVAILABLE
-    for outcome in (ErrorCode.NOT_ENOUGH_REPLICAS, ErrorCode.NONE):
-        assert rig.offsets() == {}
-        rig.runtime.advance(RETRY_SECONDS)
-        rig.journal.settle(outcome)
-    assert rig.offsets() == {ORDERS: 1}
+    rig.runtime.advance(10)
+    assert rig.offsets() == {}
+    rig.journal.settle()
+    assert (rig.offsets(), len(rig.journal.batches)) == ({ORDERS: 1}, 1)
+    rig.journal.slow = False
+    assert errors(rig.commit({REFUNDS: 4})) == OK
     rig.fail_over()
-    assert rig.offsets() == {ORDERS: 1}
+    assert rig.offsets() == {ORDERS: 1, REFUNDS: 4}
 
 
-def test_a_bad_partition_costs_only_itself(rig):
-    call = rig.commit({ORDERS: 1, ("orders", 3): 1, ("orders", -1): 1, ("nothing", 0): 1})
-    assert errors(call) == OK + [ErrorCode.UNKNOWN_TOPIC_OR_PARTITION] * 3
+def test_a_new_coordinator_holds_back_only_the_groups_whose_records_may_be_lost(rig):
+    rig.commit({ORDERS: 1}, group="settled")
+    rig.commit({ORDERS: 2})
+    rig.journal.lag_by(1)
+    rig.fail_over()
+    assert rig.offsets("settled") == {ORDERS: 1}
+    assert fetch(rig, 9).error_code == ErrorCode.COORDINATOR_LOAD_IN_PROGRESS
+    waiting = rig.commit({REFUNDS: 3})
+    rig.journal.catch_up()
+    assert (errors(waiting), rig.offsets()) == (OK, {ORDERS: 2, REFUNDS: 3})
+
+
+def test_an_id_names_one_topic_and_not_its_successor(rig):
+    rig.commit({ORDERS: 1, REFUNDS: 2})
+    everything = commits.OffsetFetchRequestGroup(group_id=GROUP, topics=None)
+    old = commits.OffsetFetchRequestTopics(topic_id=rig.topic_id("orders"), partition_indexes=[0])
+    rig.make_topic("orders")
+    (found,) = rig.send(commits.OffsetFetchRequest(groups=[everything])).response.groups
+    assert [topic.topic_id for topic in found.topics] == [rig.topic_id("refunds")]
+    wanted = commits.OffsetFetchRequestGroup(group_id=GROUP, topics=[old])
+    (found,) = rig.send(commits.OffsetFetchRequest(groups=[wanted])).response.groups
+    assert found.topics[0].partitions[0].error_code == ErrorCode.UNKNOWN_TOPIC_ID
+
+
+@pytest.mark.parametrize(
+    ("version", "no_topic"),
+    [(9, ErrorCode.UNKNOWN_TOPIC_OR_PARTITION), (10, ErrorCode.UNKNOWN_TOPIC_ID)],
+)
+def test_a_bad_partition_costs_only_itself(rig, version, no_topic):
+    offsets = {ORDERS: 1, ("orders", 3): 1, ("orders", -1): 1, ("nothing", 0): 1}
+    call = rig.commit(offsets, version=version)
+    assert errors(call) == OK + [ErrorCode.UNKNOWN_TOPIC_OR_PARTITION] * 2 + [no_topic]
     long_note = rig.commit({ORDERS: 2}, metadata="x" * 4097)
     assert errors(long_note) == [ErrorCode.OFFSET_METADATA_TOO_LARGE]
     assert rig.offsets() == {ORDERS: 1}
@@ -195,6 +223,17 @@ def test_an_empty_groups_offsets_expire_counting_from_when_it_emptied(rig):
     assert rig.offsets() == {ORDERS: 1}
     rig.runtime.advance(SWEEP_SECONDS)
     assert (rig.offsets(), rig.coordinator.group_count, rig.journal.compacted()) == ({}, 0, {})
+
+
+def test_the_time_between_looks_for_expired_offsets_is_a_live_setting():
+    rig = Rig(offsets_retention_minutes=1)
+    rig._config.offsets_retention_check_interval_ms = 1000
+    rig.coordinator.state_changed()
+    rig.commit({ORDERS: 1})
+    rig.runtime.advance(59)
+    assert rig.offsets() == {ORDERS: 1}
+    rig.runtime.advance(2)
+    assert rig.offsets() == {}
 
 
 def test_a_live_group_loses_only_the_offsets_of_topics_it_no_longer_reads(rig):

@@ -4,9 +4,8 @@ import random
 
 import pytest
 
-from streamcluster_broker.groups.partition import SWEEP_SECONDS
 from streamcluster_wire.errors import ErrorCode
-from tests.groups.rig import GROUP, Rig, errors
+from tests.groups.rig import GROUP, SWEEP_SECONDS, Rig, errors
 
 ORDERS = ("orders", 0)
 OUTCOMES = [ErrorCode.NONE] * 8 + [ErrorCode.NOT_ENOUGH_REPLICAS, ErrorCode.REQUEST_TIMED_OUT]

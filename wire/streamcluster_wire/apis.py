@@ -41,16 +41,15 @@ def _api(
     )
 
 
-# The ranges are Kafka 4.4's stable ones, but for two cases. Produce starts at 0, although a broker
-# refuses 0 to 2, because older librdkafka will not compress otherwise. OffsetCommit and
-# OffsetFetch stop before the version that replaces topic names with ids.
+# The ranges are Kafka 4.4's stable ones, but for one case. Produce starts at 0, although a broker
+# refuses 0 to 2, because older librdkafka will not compress otherwise.
 APIS = (
     _api(0, 0, 13, 9, produce.ProduceRequest, produce.ProduceResponse),
     _api(1, 4, 18, 12, fetch.FetchRequest, fetch.FetchResponse),
     _api(2, 1, 11, 6, offsets.ListOffsetsRequest, offsets.ListOffsetsResponse),
     _api(3, 0, 13, 9, cluster.MetadataRequest, cluster.MetadataResponse),
-    _api(8, 2, 9, 8, commits.OffsetCommitRequest, commits.OffsetCommitResponse),
-    _api(9, 1, 9, 6, commits.OffsetFetchRequest, commits.OffsetFetchResponse),
+    _api(8, 2, 10, 8, commits.OffsetCommitRequest, commits.OffsetCommitResponse),
+    _api(9, 1, 10, 6, commits.OffsetFetchRequest, commits.OffsetFetchResponse),
     _api(10, 0, 6, 3, cluster.FindCoordinatorRequest, cluster.FindCoordinatorResponse),
     _api(11, 0, 9, 6, groups.JoinGroupRequest, groups.JoinGroupResponse),
     _api(12, 0, 4, 4, groups.HeartbeatRequest, groups.HeartbeatResponse),
@@ -70,6 +69,7 @@ APIS = (
     _api(25, 0, 4, 3, transactions.AddOffsetsToTxnRequest, transactions.AddOffsetsToTxnResponse),
     _api(26, 0, 5, 3, transactions.EndTxnRequest, transactions.EndTxnResponse),
     _api(27, 1, 2, 1, transactions.WriteTxnMarkersRequest, transactions.WriteTxnMarkersResponse),
+    _api(28, 0, 6, 3, commits.TxnOffsetCommitRequest, commits.TxnOffsetCommitResponse),
     _api(32, 1, 4, 4, configs.DescribeConfigsRequest, configs.DescribeConfigsResponse),
     _api(33, 0, 2, 2, configs.AlterConfigsRequest, configs.AlterConfigsResponse),
     _api(34, 1, 2, 2, log_dirs.AlterReplicaLogDirsRequest, log_dirs.AlterReplicaLogDirsResponse),

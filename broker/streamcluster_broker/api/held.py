@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from streamcluster_wire.message import Message
-from streamcluster_wire.messages.commits import OffsetCommitRequest
+from streamcluster_wire.messages.commits import OffsetCommitRequest, TxnOffsetCommitRequest
 from streamcluster_wire.messages.groups import JoinGroupRequest, SyncGroupRequest
 from streamcluster_wire.messages.produce import ProduceRequest
 from streamcluster_wire.primitives import MAX_REQUEST_ITEMS
@@ -13,7 +13,7 @@ MAX_HELD_BYTES = 64 << 20
 # A request that weighs no more is not counted.
 LIGHT_BYTES = 16 << 10
 # The coordinator has a budget of its own for these.
-GROUP_DATA = (JoinGroupRequest, SyncGroupRequest, OffsetCommitRequest)
+GROUP_DATA = (JoinGroupRequest, SyncGroupRequest, OffsetCommitRequest, TxnOffsetCommitRequest)
 
 _BYTES_PER_ITEM = 320
 _BYTES_PER_WIRE_BYTE = 12

@@ -179,6 +179,9 @@ class BrokerConfig(Struct, kw_only=True):
     offsets_retention_minutes: Annotated[
         int, whole("How long an empty group's offsets are kept.", 1)
     ] = 7 * 24 * 60
+    offsets_retention_check_interval_ms: Annotated[
+        int, whole("How often a coordinator looks for offsets that have expired.", 1)
+    ] = 600_000
     offset_metadata_max_bytes: Annotated[
         int, whole("Longest note on a committed offset.", 0, 32_767)
     ] = 4096

@@ -4,6 +4,7 @@ from streamcluster_broker.api.call import Cluster, Handlers
 from streamcluster_broker.config.broker import BrokerConfig
 from streamcluster_broker.groups.admin_api import AdminApi
 from streamcluster_broker.groups.budget import SHARD_BYTES, Budget
+from streamcluster_broker.groups.commit_api import CommitApi
 from streamcluster_broker.groups.consumer.api import ConsumerApi
 from streamcluster_broker.groups.consumer.context import Context
 from streamcluster_broker.groups.directory import Directory
@@ -13,6 +14,7 @@ from streamcluster_broker.groups.member_api import MemberApi
 from streamcluster_broker.groups.offset_api import OffsetApi
 from streamcluster_broker.groups.partition import GroupPartition
 from streamcluster_broker.groups.progress import commits_within_limits
+from streamcluster_broker.groups.topic_finder import TopicFinder
 from streamcluster_broker.observe.readings import Offsets
 from streamcluster_broker.runtime import Runtime
 from streamcluster_wire.messages import commits, consumer_groups, groups
@@ -40,8 +42,10 @@ class GroupCoordinator:
 
     def handlers(self) -> Handlers:
         members = MemberApi(self._directory, self._config)
-        offsets = OffsetApi(self._runtime, self._cluster, self._config, self._directory)
         consumers = ConsumerApi(self._directory, self._context)
+        topics = TopicFinder(self._cluster)
+        committer = CommitApi(self._runtime, topics, self._config, self._directory)
+        offsets = OffsetApi(topics, self._directory)
         admin = AdminApi(self._directory)
         return {
             FindCoordinatorRequest: self._finder.find,
@@ -51,7 +55,8 @@ class GroupCoordinator:
             groups.LeaveGroupRequest: members.leave,
             consumer_groups.ConsumerGroupHeartbeatRequest: consumers.heartbeat,
             consumer_groups.ConsumerGroupDescribeRequest: consumers.describe,
-            commits.OffsetCommitRequest: offsets.commit,
+            commits.OffsetCommitRequest: committer.commit,
+            commits.TxnOffsetCommitRequest: committer.commit_in_transaction,
             commits.OffsetFetchRequest: offsets.fetch,
             commits.OffsetDeleteRequest: offsets.delete,
             groups.DescribeGroupsRequest: admin.describe,
@@ -76,6 +81,8 @@ class GroupCoordinator:
             led.close()
 
     def state_changed(self) -> None:
+        for led in self._directory.partitions.values():
+            led.follow_settings()
         known = self._topic_ids
         self._topic_ids = {topic.id for topic in self._cluster.state.topics.values()}
         if not known <= self._topic_ids:

@@ -29,7 +29,9 @@ class Directory:
         partition = self.find(group_id)
         if partition is None:
             return ErrorCode.NOT_COORDINATOR
-        return partition if partition.loaded else ErrorCode.COORDINATOR_LOAD_IN_PROGRESS
+        if not partition.has_loaded(group_id):
+            return ErrorCode.COORDINATOR_LOAD_IN_PROGRESS
+        return partition
 
     def for_writing(self, group_id: str) -> GroupPartition | ErrorCode:
         partition = self.for_reading(group_id)

@@ -24,6 +24,9 @@ _EXPIRY_TAG = 10_000
 _OFFSET_HEAD = struct.Struct(">hqi")
 
 
+TopicPartition = tuple[str, int]
+
+
 class OffsetKey(Struct, frozen=True, gc=False):
     group_id: str
     topic: str

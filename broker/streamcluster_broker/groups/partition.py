@@ -3,29 +3,26 @@
 import logging
 from collections.abc import Callable, Collection
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 
 from streamcluster_broker.api.call import Cluster
 from streamcluster_broker.groups.budget import SHARD_BYTES, Budget
 from streamcluster_broker.groups.consumer.context import Context
-from streamcluster_broker.groups.fields import UnreadableError
 from streamcluster_broker.groups.group import Group
 from streamcluster_broker.groups.journal import Journal
 from streamcluster_broker.groups.offset_records import (
     CommittedOffset,
-    read_offset_key,
-    read_offset_value,
+    TopicPartition,
 )
-from streamcluster_broker.groups.offsets import OffsetTable, TopicPartition, is_current
+from streamcluster_broker.groups.offsets import OffsetTable, is_current
+from streamcluster_broker.groups.replay import Replay
 from streamcluster_broker.groups.table import GroupTable
 from streamcluster_broker.groups.writer import Done, Writer, ignore
 from streamcluster_broker.runtime import Timer
-from streamcluster_wire.errors import BatchError, ErrorCode
-from streamcluster_wire.records import read_records
+from streamcluster_wire.errors import ErrorCode
 
 log = logging.getLogger(__name__)
 
-SWEEP_SECONDS = 600.0
 RELOAD_SECONDS = 5.0
 # So many tombstones fit in one batch, even with the longest of group ids.
 _TOMBSTONES_PER_WRITE = 200
@@ -41,7 +38,9 @@ class GroupPartition:
         budget: Budget,
     ) -> None:
         self.loaded = False
-        # Called in order when the load ends or this shard resigns.
+        self.closed = False
+        self.journal = journal
+        # Called in order whenever more groups have loaded, and when this shard resigns.
         self.load_watchers: dict[Callable[[], None], None] = {}
         # Groups whose tombstones are on their way. They take no request that would change them.
         self.dying: set[str] = set()
@@ -50,19 +49,31 @@ class GroupPartition:
         self._runtime = context.runtime
         self._cluster = cluster
         self._config = context.config
-        self._journal = journal
         self._budget = Budget(SHARD_BYTES, budget)
         self._writer = Writer(context.runtime, journal)
         self._start_afresh()
-        self._closed = False
+        self._unsettled: set[str] = set()
         self._timer: Timer | None = None
+        # The interval that the timer was set for, once it is the sweep's.
+        self._sweep_ms: int | None = None
 
     def load(self) -> None:
         self._start_afresh()
-        self._journal.replay(self._consume, self._finish_load)
+        replay = Replay(self._index, self.table, self.offsets, self.journal.high_watermark)
+
+        def consume(run: bytes) -> None:
+            if not self.closed:
+                replay.consume(run)
+
+        self.journal.read_all(consume, partial(self._finish_load, replay))
+
+    def has_loaded(self, group_id: str) -> bool:
+        """A group whose last records may still be lost waits for them, and holds up no other."""
+        return self.loaded and group_id not in self._unsettled
 
     def close(self) -> None:
-        self._closed = True
+        self.closed = True
+        self.journal.on_marker = None
         if self._timer is not None:
             self._timer.cancel()
         self.table.close()
@@ -71,7 +82,7 @@ class GroupPartition:
         self._wake_load_watchers()
 
     def delete(self, group: Group, done: Done) -> None:
-        """Remove an empty group and all its offsets."""
+        """Remove an empty group and all its offsets, those in open transactions too."""
 
         def finish(error: ErrorCode) -> None:
             self.dying.discard(group.id)
@@ -80,7 +91,8 @@ class GroupPartition:
             done(error)
 
         def remove_offsets(error: ErrorCode) -> None:
-            places = list(islice(self.offsets.of(group.id), _TOMBSTONES_PER_WRITE))
+            held = chain(self.offsets.of(group.id), self.offsets.pending.places_of(group.id))
+            places = list(dict.fromkeys(islice(held, _TOMBSTONES_PER_WRITE)))
             if error or not places:
                 finish(error)
             else:
@@ -89,6 +101,12 @@ class GroupPartition:
         self.dying.add(group.id)
         # This write goes first, so that every commit that was under way is in the table after it.
         self.table.erase(group.id, remove_offsets)
+
+    def follow_settings(self) -> None:
+        in_force = self._config.offsets_retention_check_interval_ms
+        if self._timer is not None and self._sweep_ms not in (None, in_force):
+            self._timer.cancel()
+            self._sweep_later()
 
     def drop_deleted_topics(self) -> None:
         for group in self._quiet_groups():
@@ -99,41 +117,26 @@ class GroupPartition:
         self.offsets = OffsetTable(self._writer, self._budget)
         self.table = GroupTable(self._context, self._writer, self._budget)
         self.groups = self.table.groups
-        self._damaged = False
 
-    def _consume(self, run: bytes) -> None:
-        if self._closed or self._damaged:
+    def _finish_load(self, replay: Replay, complete: bool) -> None:
+        if self.closed:
             return
-        try:
-            # Most of a log is old commits of the same few keys, which need no decoding.
-            latest = {record.key: record.value for record in read_records(run)}
-        except BatchError as error:
-            log.error("offsets partition %d holds a damaged batch: %s", self._index, error)
-            self._damaged = True
-            return
-        for key, value in latest.items():
-            try:
-                self._replay(key or b"", value)
-            except UnreadableError as error:
-                log.warning("offsets partition %d: skipped a record: %s", self._index, error)
-
-    def _replay(self, key: bytes, value: bytes | None) -> None:
-        if (found := read_offset_key(key)) is None:
-            self.table.replay(key, value)
-        else:
-            committed = None if value is None else read_offset_value(value)
-            self.offsets.apply(found.group_id, (found.topic, found.partition), committed)
-
-    def _finish_load(self, complete: bool) -> None:
-        if self._closed:
-            return
-        if not complete or self._damaged:
+        if not complete or replay.damaged:
             log.warning("offsets partition %d could not be read; trying again", self._index)
             self._timer = self._runtime.call_later(RELOAD_SECONDS, self.load)
             return
         self.table.finish_load(self.offsets.group_ids())
         self.loaded = True
-        self._timer = self._runtime.call_later(SWEEP_SECONDS, self._sweep)
+        self._unsettled = replay.unsettled
+        self.journal.on_marker = self.offsets.end_transaction
+        self.journal.when_committed(self._settle)
+        self._wake_load_watchers()
+
+    def _settle(self) -> None:
+        if self.closed:
+            return
+        self._unsettled.clear()
+        self._sweep_later()
         self.drop_deleted_topics()
         self._wake_load_watchers()
 
@@ -141,11 +144,16 @@ class GroupPartition:
         for wake in list(self.load_watchers):
             wake()
 
+    def _sweep_later(self) -> None:
+        self._sweep_ms = self._config.offsets_retention_check_interval_ms
+        self._timer = self._runtime.call_later(self._sweep_ms / 1000, self._sweep)
+
     def _sweep(self) -> None:
-        self._timer = self._runtime.call_later(SWEEP_SECONDS, self._sweep)
+        self._sweep_later()
         for group in self._quiet_groups():
             places = self._places(group, partial(self._has_expired, group, group.topics_in_use()))
-            if group.is_unused and len(places) == len(self.offsets.of(group.id)):
+            is_idle = group.is_unused and not self.offsets.pending.places_of(group.id)
+            if is_idle and len(places) == len(self.offsets.of(group.id)):
                 self.delete(group, ignore)
             else:
                 self._remove(group, places)
@@ -174,10 +182,13 @@ class GroupPartition:
     ) -> list[TopicPartition]:
         """Where the group's offsets have expired or outlived their topic."""
         state = self._cluster.state
+        # A tombstone would erase what an open transaction has written.
+        pending = self.offsets.pending.places_of(group.id)
         return [
             (topic, index)
             for (topic, index), committed in self.offsets.of(group.id).items()
-            if not is_current(state, topic, committed) or expired(topic, committed)
+            if (topic, index) not in pending
+            and (not is_current(state, topic, committed) or expired(topic, committed))
         ]
 
     def _remove(self, group: Group, places: list[TopicPartition]) -> None:

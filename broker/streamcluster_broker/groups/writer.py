@@ -1,23 +1,24 @@
 """Ordered writes to a journal, each applied in memory only once it is committed.
 
-One batch is in flight, and whatever arrives meanwhile shares the next. A batch that timed out may
-yet commit, which would leave memory and log apart. So its callers are told to retry, and it is
-appended again, ahead of any other write, until it surely has. Records are keyed, so a second copy
-changes nothing.
+One round of batches is in flight, and whatever arrives meanwhile shares the next. A batch that
+timed out is still in the log. Its callers are told to retry, and no write is taken until it has
+committed. It is never appended again: a marker may follow it by now, and a copy behind that would
+open a transaction that no one ends.
 """
 
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 from streamcluster_broker.groups.journal import MAX_BATCH_BYTES, Journal
-from streamcluster_broker.runtime import Runtime, Timer
-from streamcluster_wire.batch import HEADER_SIZE
+from streamcluster_broker.runtime import Runtime
+from streamcluster_wire.batch import HEADER_SIZE, stamp_transactional
 from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.records import build_batch
 
 MAX_QUEUED_BYTES = 2 * MAX_BATCH_BYTES
-RETRY_SECONDS = 0.5
 _MAX_PAYLOAD_BYTES = MAX_BATCH_BYTES - HEADER_SIZE
 _MAX_RECORD_FRAMING = 32
 
@@ -27,6 +28,8 @@ _CLIENT_ERRORS: dict[int, ErrorCode] = {
     ErrorCode.NOT_LEADER_OR_FOLLOWER: ErrorCode.NOT_COORDINATOR,
     ErrorCode.KAFKA_STORAGE_ERROR: ErrorCode.NOT_COORDINATOR,
     ErrorCode.MESSAGE_TOO_LARGE: ErrorCode.MESSAGE_TOO_LARGE,
+    ErrorCode.INVALID_PRODUCER_EPOCH: ErrorCode.INVALID_PRODUCER_EPOCH,
+    ErrorCode.INVALID_TXN_STATE: ErrorCode.INVALID_TXN_STATE,
 }
 
 # A key and its value; None deletes the key.
@@ -38,16 +41,32 @@ def ignore(_error: ErrorCode) -> None:
     """A `Done` for writes that no one waits for."""
 
 
+class Transaction(NamedTuple):
+    producer_id: int
+    producer_epoch: int
+    # From `Journal.verify`.
+    guard: int
+
+
 @dataclass(slots=True)
 class _Write:
     entries: list[Entry]
     size: int
     apply: Callable[[], None] | None
     done: Done
+    transaction: Transaction | None
 
     def answer(self, error: ErrorCode) -> None:
         done, self.done = self.done, ignore
         done(error)
+
+
+@dataclass(slots=True, eq=False)
+class _Batch:
+    """Plain writes that came in a row, or one write of a transaction."""
+
+    writes: list[_Write]
+    in_doubt: bool = False
 
 
 class Writer:
@@ -56,13 +75,16 @@ class Writer:
         self._journal = journal
         self._queue: deque[_Write] = deque()
         self._queued_bytes = 0
-        self._in_flight: list[_Write] = []
-        self._in_doubt = False
+        self._in_flight: dict[_Batch, None] = {}
+        self._doubts = 0
         self._closed = False
-        self._retry: Timer | None = None
 
     def write(
-        self, entries: list[Entry], done: Done, apply: Callable[[], None] | None = None
+        self,
+        entries: list[Entry],
+        done: Done,
+        apply: Callable[[], None] | None = None,
+        transaction: Transaction | None = None,
     ) -> None:
         """Commit all the entries or none. `apply` runs if they commit, even after an error.
 
@@ -73,54 +95,85 @@ class Writer:
             done(ErrorCode.NOT_COORDINATOR)
         elif size > _MAX_PAYLOAD_BYTES:
             done(ErrorCode.MESSAGE_TOO_LARGE)
-        elif self._in_doubt or self._queued_bytes + size > MAX_QUEUED_BYTES:
+        elif self._doubts or self._queued_bytes + size > MAX_QUEUED_BYTES:
             done(ErrorCode.COORDINATOR_NOT_AVAILABLE)
         else:
             if not self._queue:
                 self._runtime.call_soon(self._send_next)
-            self._queue.append(_Write(entries, size, apply, done))
+            self._queue.append(_Write(entries, size, apply, done, transaction))
             self._queued_bytes += size
 
     def close(self) -> None:
         self._closed = True
-        if self._retry is not None:
-            self._retry.cancel()
-        self._fail_all(ErrorCode.NOT_COORDINATOR)
+        sent = [write for batch in self._in_flight for write in batch.writes]
+        self._fail(sent, ErrorCode.NOT_COORDINATOR)
 
     def _send_next(self) -> None:
-        if self._in_flight or not self._queue:
+        if self._in_flight:
             return
+        batches: list[_Batch] = []
         size = 0
         while self._queue and size + self._queue[0].size <= _MAX_PAYLOAD_BYTES:
-            size += self._queue[0].size
-            self._in_flight.append(self._queue.popleft())
+            write = self._queue.popleft()
+            size += write.size
+            if batches and not write.transaction and not batches[-1].writes[0].transaction:
+                batches[-1].writes.append(write)
+            else:
+                batches.append(_Batch([write]))
         self._queued_bytes -= size
-        self._append()
+        self._in_flight = dict.fromkeys(batches)
+        for batch in batches:
+            if not self._closed:
+                self._append(batch)
 
-    def _append(self) -> None:
-        entries = [entry for write in self._in_flight for entry in write.entries]
-        self._journal.append(build_batch(entries, self._runtime.wall_ms()), self._appended)
+    def _append(self, batch: _Batch) -> None:
+        entries = [entry for write in batch.writes for entry in write.entries]
+        now_ms = self._runtime.wall_ms()
+        answered, committed = partial(self._answered, batch), partial(self._committed, batch)
+        if (transaction := batch.writes[0].transaction) is None:
+            self._journal.append(build_batch(entries, now_ms), answered, committed)
+            return
+        data = build_batch(
+            entries,
+            now_ms,
+            producer_id=transaction.producer_id,
+            producer_epoch=transaction.producer_epoch,
+            base_sequence=0,
+        )
+        stamp_transactional(data)
+        self._journal.append(data, answered, committed, transaction.guard)
 
-    def _appended(self, code: int) -> None:
+    def _committed(self, batch: _Batch) -> None:
         if self._closed:
             return
-        error = _CLIENT_ERRORS.get(code, ErrorCode.COORDINATOR_NOT_AVAILABLE)
-        if error and (self._in_doubt or code in _IN_DOUBT):
-            self._in_doubt = True
-            self._retry = self._runtime.call_later(RETRY_SECONDS, self._append)
-            self._fail_all(error)
-            return
-        self._in_doubt = False
-        writes, self._in_flight = self._in_flight, []
-        if self._queue:
-            self._runtime.call_soon(self._send_next)
-        for write in writes:
-            if not error and write.apply is not None:
+        self._doubts -= batch.in_doubt
+        self._retire(batch)
+        for write in batch.writes:
+            if write.apply is not None:
                 write.apply()
+            write.answer(ErrorCode.NONE)
+
+    def _answered(self, batch: _Batch, code: int) -> None:
+        if self._closed or batch not in self._in_flight:
+            return
+        error = _CLIENT_ERRORS.get(code, ErrorCode.COORDINATOR_NOT_AVAILABLE)
+        if code in _IN_DOUBT:
+            batch.in_doubt = True
+            self._doubts += 1
+            self._fail(batch.writes, error)
+            return
+        self._retire(batch)
+        for write in batch.writes:
             write.answer(error)
 
-    def _fail_all(self, error: ErrorCode) -> None:
-        writes = [*self._in_flight, *self._queue]
+    def _retire(self, batch: _Batch) -> None:
+        del self._in_flight[batch]
+        if self._queue and not self._in_flight:
+            self._runtime.call_soon(self._send_next)
+
+    def _fail(self, sent: list[_Write], error: ErrorCode) -> None:
+        """Answer those writes, and all that wait behind them."""
+        writes = [*sent, *self._queue]
         self._queue.clear()
         self._queued_bytes = 0
         for write in writes:

@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from streamcluster_wire.message import (
+    NO_UUID,
     Int16,
     Int32,
     Int64,
@@ -10,6 +11,7 @@ from streamcluster_wire.message import (
     NullableSince,
     Since,
     Until,
+    Uuid,
 )
 
 
@@ -21,7 +23,8 @@ class OffsetCommitRequestPartition(Message):
 
 
 class OffsetCommitRequestTopic(Message):
-    name: str = ""
+    name: Annotated[str, Until(9)] = ""
+    topic_id: Annotated[Uuid, Since(10)] = NO_UUID
     partitions: list[OffsetCommitRequestPartition] = []
 
 
@@ -40,7 +43,8 @@ class OffsetCommitResponsePartition(Message):
 
 
 class OffsetCommitResponseTopic(Message):
-    name: str = ""
+    name: Annotated[str, Until(9)] = ""
+    topic_id: Annotated[Uuid, Since(10)] = NO_UUID
     partitions: list[OffsetCommitResponsePartition] = []
 
 
@@ -49,13 +53,54 @@ class OffsetCommitResponse(Message):
     topics: list[OffsetCommitResponseTopic] = []
 
 
+class TxnOffsetCommitRequestPartition(Message):
+    partition_index: Int32 = 0
+    committed_offset: Int64 = 0
+    committed_leader_epoch: Annotated[Int32, Since(2)] = -1
+    committed_metadata: str | None = ""
+
+
+class TxnOffsetCommitRequestTopic(Message):
+    name: Annotated[str, Until(5)] = ""
+    topic_id: Annotated[Uuid, Since(6)] = NO_UUID
+    partitions: list[TxnOffsetCommitRequestPartition] = []
+
+
+class TxnOffsetCommitRequest(Message):
+    transactional_id: str = ""
+    group_id: str = ""
+    producer_id: Int64 = 0
+    producer_epoch: Int16 = 0
+    generation_id_or_member_epoch: Annotated[Int32, Since(3)] = -1
+    member_id: Annotated[str, Since(3)] = ""
+    group_instance_id: Annotated[str | None, Since(3)] = None
+    topics: list[TxnOffsetCommitRequestTopic] = []
+
+
+class TxnOffsetCommitResponsePartition(Message):
+    partition_index: Int32 = 0
+    error_code: Int16 = 0
+
+
+class TxnOffsetCommitResponseTopic(Message):
+    name: Annotated[str, Until(5)] = ""
+    topic_id: Annotated[Uuid, Since(6)] = NO_UUID
+    partitions: list[TxnOffsetCommitResponsePartition] = []
+
+
+class TxnOffsetCommitResponse(Message):
+    throttle_time_ms: Int32 = 0
+    topics: list[TxnOffsetCommitResponseTopic] = []
+
+
 class OffsetFetchRequestTopic(Message):
     name: str = ""
     partition_indexes: list[Int32] = []
 
 
 class OffsetFetchRequestTopics(Message):
-    name: str = ""
+    name: Annotated[str, Until(9)] = ""
+    topic_id: Annotated[Uuid, Since(10)] = NO_UUID
     partition_indexes: list[Int32] = []
 
 
@@ -95,7 +140,8 @@ class OffsetFetchResponsePartitions(Message):
 
 
 class OffsetFetchResponseTopics(Message):
-    name: str = ""
+    name: Annotated[str, Until(9)] = ""
+    topic_id: Annotated[Uuid, Since(10)] = NO_UUID
     partitions: list[OffsetFetchResponsePartitions] = []
 
 
