@@ -6,9 +6,11 @@ hears of a change before it is stored.
 """
 
 from streamcluster_broker.groups.journal import MAX_BATCH_BYTES
-from streamcluster_broker.groups.writer import RETRY_SECONDS, Done, Entry, Writer
+from streamcluster_broker.groups.writer import Done, Entry, Writer
 from streamcluster_broker.runtime import Runtime, Timer
 from streamcluster_wire.errors import ErrorCode
+
+RETRY_SECONDS = 0.5
 
 _RECORD_FRAMING = 32
 _MAX_UNWRITTEN_BYTES = MAX_BATCH_BYTES - 1024
