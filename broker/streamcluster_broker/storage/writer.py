@@ -301,6 +301,7 @@ class LogWriter(Tail):
             done(self.failure)
             return
         durably = bool(self._dropped) or self.closed or self.start_offset != self._checkpoint_start
+        durably |= self.checkpoint_failed  # That one may have held a new start.
         capture = self._capture()
 
         def flushed(error: Exception | None) -> None:
