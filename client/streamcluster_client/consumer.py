@@ -18,6 +18,7 @@ from streamcluster_client.partition import Partition
 from streamcluster_wire.errors import ErrorCode
 
 _STARTS = {"earliest": EARLIEST, "latest": LATEST}
+_ISOLATION_LEVELS = {"read_uncommitted": 0, "read_committed": 1}
 _ALL = sys.maxsize
 _INT32_MAX = 2**31 - 1
 # For each thing that the consumer does unasked, such as the last commit.
@@ -38,6 +39,7 @@ class Consumer:
         *,
         group: str | None = None,
         start: Literal["earliest", "latest"] = "earliest",
+        isolation: Literal["read_uncommitted", "read_committed"] = "read_uncommitted",
         commit_interval: float | None = 5.0,
         partition_fetch_size: int = 1 << 20,
         fetch_size: int = 8 << 20,
@@ -52,6 +54,10 @@ class Consumer:
             raise TypeError(f"topics is a list of names, such as [{topics!r}]")
         if start not in _STARTS:
             raise ValueError(f'start must be "earliest" or "latest", not {start!r}')
+        if isolation not in _ISOLATION_LEVELS:
+            raise ValueError(
+                f'isolation must be "read_uncommitted" or "read_committed", not {isolation!r}'
+            )
         if group == "":
             raise ValueError("group must be a name or None")
         if not (fetch_min_bytes >= 0 and fetch_max_wait >= 0):
@@ -70,9 +76,10 @@ class Consumer:
         self._coordinator = Coordinator(self.cluster, group) if group else None
         sizes = (max(fetch_size, partition_fetch_size), partition_fetch_size, fetch_min_bytes)
         total, each, least = (min(int(size), _INT32_MAX) for size in sizes)
+        self._isolation_level = _ISOLATION_LEVELS[isolation]
         self._fetcher = Fetcher(
             self.cluster,
-            Fetching(total, each, least, fetch_max_wait),
+            Fetching(total, each, least, fetch_max_wait, self._isolation_level),
             _STARTS[start],
             self._coordinator.committed if self._coordinator else None,
         )
@@ -207,7 +214,7 @@ class Consumer:
 
     async def end_offsets(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
         """The offset that follows each partition's last readable record."""
-        return await list_offsets(self.cluster, partitions, LATEST)
+        return await list_offsets(self.cluster, partitions, LATEST, self._isolation_level)
 
     async def committed(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
         """The group's offsets, for those of the partitions that have one."""

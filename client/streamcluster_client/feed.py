@@ -33,6 +33,7 @@ class Fetching:
     partition_fetch_size: int
     min_bytes: int
     max_wait: float
+    isolation_level: int
 
 
 class Feed:
@@ -89,6 +90,7 @@ class Feed:
             max_wait_ms=int(wait * 1000),
             min_bytes=settings.min_bytes,
             max_bytes=settings.fetch_size,
+            isolation_level=settings.isolation_level,
             topics=topics,
         )
         self._asked = asked
@@ -126,7 +128,9 @@ class Feed:
                     self._refuse(cursor, result.error_code)
                     continue
                 try:
-                    records, reached, size = parse(cursor.partition, result.records, offset, room)
+                    records, reached, size = parse(
+                        cursor.partition, result.records, offset, room, result.aborted_transactions
+                    )
                 except BatchError as error:
                     self._refuse(cursor, error.code, error.message)
                     continue

@@ -146,7 +146,8 @@ class Fetcher:
                 self._cluster.metadata.partition_counts
             ):
                 await self._cluster.refresh(unknown)
-            found = await try_offsets(self._cluster, cursors, self._start)
+            isolation_level = self._settings.isolation_level
+            found = await try_offsets(self._cluster, cursors, self._start, isolation_level)
             for partition, result in found.items():
                 if isinstance(result, int):
                     self._place(cursors[partition], result)

@@ -20,7 +20,7 @@ LATEST = -1
 
 
 async def try_offsets(
-    cluster: Cluster, partitions: Iterable[Partition], timestamp: int
+    cluster: Cluster, partitions: Iterable[Partition], timestamp: int, isolation_level: int
 ) -> dict[Partition, int | KafkaError]:
     """One attempt, with an offset or an error for every partition."""
     found: dict[Partition, int | KafkaError] = {}
@@ -41,6 +41,7 @@ async def try_offsets(
         )
         request = ListOffsetsRequest(
             replica_id=-1,
+            isolation_level=isolation_level,
             topics=[ListOffsetsTopic(name=name, partitions=items) for name, items in parts],
             timeout_ms=int(cluster.request_timeout * 1000),
         )
@@ -61,7 +62,7 @@ async def try_offsets(
 
 
 async def list_offsets(
-    cluster: Cluster, partitions: Iterable[Partition], timestamp: int
+    cluster: Cluster, partitions: Iterable[Partition], timestamp: int, isolation_level: int = 0
 ) -> dict[Partition, int]:
     """Tries until every partition has answered, for up to the request timeout."""
     wanted = [Partition(*partition) for partition in partitions]
@@ -73,7 +74,7 @@ async def list_offsets(
             raise refusal(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, f"there is no {topic}-{number}")
 
     async def attempt() -> None:
-        found = await try_offsets(cluster, set(wanted) - offsets.keys(), timestamp)
+        found = await try_offsets(cluster, set(wanted) - offsets.keys(), timestamp, isolation_level)
         offsets.update({key: each for key, each in found.items() if isinstance(each, int)})
         for error in found.values():
             if isinstance(error, KafkaError):

@@ -110,12 +110,17 @@ class Records:
 
 
 def parse(
-    partition: Partition, data: memoryview, offset: cython.longlong, room: cython.longlong
+    partition: Partition,
+    data: memoryview,
+    offset: cython.longlong,
+    room: cython.longlong,
+    aborted: Any = None,
 ) -> tuple[Records, int, int]:
     """The records from `offset` on, the offset to fetch next, and the bytes that they take.
 
     It stops before a batch that is cut off or damaged, and once `room` bytes are expanded.
-    `BatchError` means that it could not get past `offset`.
+    `BatchError` means that it could not get past `offset`. `aborted` lists the transactions whose
+    records to leave out, as the response gives them.
     """
     scan: _Scan = _Scan(data)
     scan.next_offset = offset
@@ -126,9 +131,36 @@ def parse(
             raise
     plain = data if scan.expanded is None else scan.expanded[: scan.plain_size]
     cells = allocate(6 * 8 * scan.count)
-    count = scan.index(plain, cells, offset)
+    count = scan.index(plain, cells, offset, _Aborts(aborted) if aborted else None)
     table = _ndarray((6, count), _INT64, cells, 0, (8 * scan.count, 8))
     return Records(partition, plain, table), scan.next_offset, scan.plain_size
+
+
+@cython.final
+@cython.cclass
+class _Aborts:
+    """Follows aborted transactions through a run of batches."""
+
+    # First offsets and producers, the next to begin last.
+    coming: list[tuple[int, int]]
+    producers: set[int]
+
+    def __init__(self, aborted: Any) -> None:
+        self.coming = sorted([(each.first_offset, each.producer_id) for each in aborted])
+        self.coming.reverse()
+        self.producers = set()
+
+    @cython.cfunc
+    def covers(self, header: fmt.Pointer) -> cython.bint:
+        attributes: cython.int = fmt.load16(header + fmt.ATTRIBUTES_AT)
+        if not attributes & fmt.TRANSACTIONAL_BIT:
+            return False
+        while self.coming and self.coming[-1][0] < _end_offset(header):
+            self.producers.add(self.coming.pop()[1])
+        producer = fmt.load64(header + fmt.PRODUCER_ID_AT)
+        if attributes & fmt.CONTROL_BIT:
+            self.producers.discard(producer)
+        return producer in self.producers
 
 
 @cython.final
@@ -203,7 +235,9 @@ class _Scan:
         return plain
 
     @cython.cfunc
-    def index(self, plain: Any, cells: Any, first: cython.longlong) -> cython.longlong:
+    def index(
+        self, plain: Any, cells: Any, first: cython.longlong, aborts: _Aborts | None
+    ) -> cython.longlong:
         """Fill the table, and return how many records it has."""
         held = cython.declare(fmt.Held)
         # The caller keeps both alive.
@@ -215,7 +249,9 @@ class _Scan:
         wanted: cython.longlong = first
         header: fmt.Pointer = start
         while header < start + self.plain_size:
-            added: cython.longlong = _index_batch(start, header, table + filled, self.count, wanted)
+            added: cython.longlong = 0
+            if aborts is None or not aborts.covers(header):
+                added = _index_batch(start, header, table + filled, self.count, wanted)
             if added < 0:
                 if wanted == first:
                     raise _malformed(header)

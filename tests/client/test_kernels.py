@@ -12,6 +12,7 @@ from streamcluster_client.building import Builder, Rows
 from streamcluster_client.framing import FrameReader
 from streamcluster_wire.batch import stamp, stamp_append_time, validate_produced
 from streamcluster_wire.errors import BatchError
+from streamcluster_wire.messages.fetch import AbortedTransaction
 from tests.client.helpers import rows_of
 from tests.fuzz import fetched
 from tests.wire.batches import (
@@ -138,6 +139,25 @@ def test_a_fetch_may_start_and_end_inside_batches(codec):
     assert (records.offsets.tolist(), reached) == (list(range(1, 9)), 9)
     assert records[2:].headers(-1) == [("trace", b"t" * 200), ("empty", None)]
     assert parse(data[:70])[1] == 0
+
+
+def test_aborted_records_are_left_out():
+    def of(producer, attributes=0x10):
+        return raw_batch(raw_record(), attributes=attributes, producer=(producer, 0, 0))
+
+    def offsets(start, *aborted):
+        data = b"".join(at(offset, batch[:]) for offset, batch in enumerate(log) if offset >= start)
+        listed = [AbortedTransaction(producer_id=p, first_offset=first) for p, first in aborted]
+        records, reached, _ = parsing.parse(Partition("t", 0), memoryview(data), start, 99, listed)
+        assert reached == len(log)
+        return records.offsets.tolist()
+
+    # Producer 1 commits, aborts, commits and aborts. Producer 2 aborts, and then writes plainly.
+    end = of(1, 0x30)
+    log = [of(1), end, of(1), of(2), of(1), end, of(1), of(2, 0x30), end, of(2, 0), of(1), end]
+    assert offsets(0) == [0, 2, 3, 4, 6, 9, 10]
+    assert offsets(0, (1, 10), (1, 2), (2, 3)) == [0, 6, 9]
+    assert offsets(4, (1, 2), (2, 3), (1, 10)) == [6, 9]
 
 
 def test_gaps_markers_and_append_times():
