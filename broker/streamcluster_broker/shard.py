@@ -7,6 +7,7 @@ from itertools import count
 from streamcluster_broker.api.alter_configs import AlterConfigApi
 from streamcluster_broker.api.cluster import ClusterApi
 from streamcluster_broker.api.configs import ConfigApi
+from streamcluster_broker.api.delete_records import DeleteRecordsApi
 from streamcluster_broker.api.dispatch import Dispatcher
 from streamcluster_broker.api.fetch import FetchApi
 from streamcluster_broker.api.log_dirs import LogDirApi
@@ -85,6 +86,7 @@ class Shard:
             OffsetApi(self.replicas),
             MarkerApi(self.replicas),
             ProducersApi(self.replicas),
+            DeleteRecordsApi(self.replicas),
             LogDirApi(self.replicas),
             ClusterApi(runtime, self, config, self.replicas.unreached),
             TopicApi(runtime, self, config),

@@ -12,7 +12,7 @@ import pytest
 from streamcluster_broker.api.cluster import MAX_CREATIONS
 from streamcluster_broker.api.configs import MAX_DETAILED, Resource
 from streamcluster_broker.api.connection import MAX_PLAIN_REQUEST
-from streamcluster_broker.api.fetch import CROWDED_BYTES, MAX_COPIED_BYTES, MAX_FILES, MAX_READS
+from streamcluster_broker.api.reading import CROWDED_BYTES, MAX_COPIED_BYTES, MAX_FILES, MAX_READS
 from streamcluster_wire.compression import Compression
 from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.frames import request_bytes
@@ -210,12 +210,12 @@ def test_a_request_that_is_too_large_is_refused_at_its_first_bytes(connect, size
     assert client.is_hung_up_on()
 
 
-def test_a_partition_is_searched_once_in_a_request(partition):
+def test_a_partition_that_is_named_twice_is_not_searched(partition):
     partition.produce(batch_of(b"a"))
     request = list_offsets_request(partition.name, 0, 5)
     request.topics[0].partitions *= 3
     errors = [result.error_code for result in partition.client.call(request).topics[0].partitions]
-    assert errors == [0, ErrorCode.INVALID_REQUEST, ErrorCode.INVALID_REQUEST]
+    assert errors == [ErrorCode.INVALID_REQUEST]
 
 
 def test_metadata_for_very_many_topics_creates_only_some(cluster, topic):

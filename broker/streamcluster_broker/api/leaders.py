@@ -16,11 +16,13 @@ def find_leader(
     leader = replicas.leaders.get(topic_key, NO_LEADERS).get(index)
     if leader is None:
         return replicas.why_not_leader(topic_key, index)
-    if client_epoch < 0 or client_epoch == leader.epoch:
-        return leader
-    if client_epoch < leader.epoch:
-        return ErrorCode.FENCED_LEADER_EPOCH
-    return ErrorCode.UNKNOWN_LEADER_EPOCH
+    return epoch_error(client_epoch, leader.epoch) or leader
+
+
+def epoch_error(client_epoch: int, epoch: int) -> ErrorCode | None:
+    if client_epoch < 0 or client_epoch == epoch:
+        return None
+    return ErrorCode.FENCED_LEADER_EPOCH if client_epoch < epoch else ErrorCode.UNKNOWN_LEADER_EPOCH
 
 
 def leader_hint(

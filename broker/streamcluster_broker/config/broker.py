@@ -31,6 +31,8 @@ KIB = 1024
 MIB = 1024 * KIB
 MINUTE_MS = 60_000
 HOUR_MS = 60 * MINUTE_MS
+RACK_AWARE_SELECTOR = "org.apache.kafka.common.replica.RackAwareReplicaSelector"
+LEADER_SELECTOR = "org.apache.kafka.common.replica.LeaderSelector"
 
 
 class Altered(NamedTuple):
@@ -84,6 +86,17 @@ class BrokerConfig(Struct, kw_only=True):
     fetch_max_bytes: Annotated[
         int, whole("Most record bytes in a fetch reply; its first batch always fits.", KIB)
     ] = 55 * MIB
+    max_incremental_fetch_session_cache_slots: Annotated[
+        int, whole("Most fetch sessions in one shard; further clients send full requests.")
+    ] = 1000
+    replica_selector_class: Annotated[
+        str,
+        Setting(
+            kind="string",
+            doc="Whether a consumer that sets client.rack reads from a follower in that rack.",
+            choices=(RACK_AWARE_SELECTOR, LEADER_SELECTOR),
+        ),
+    ] = RACK_AWARE_SELECTOR
     connections_max_idle_ms: Annotated[
         int, long("Close a client connection that has been silent this long.", 1)
     ] = 10 * MINUTE_MS

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from streamcluster_broker.replication.protocol import BATCHES, HEADER, LOG_START, UNBOUND
+from streamcluster_broker.replication.protocol import BATCHES, HEADER, LOG_START, UNBOUND, Standing
 
 if TYPE_CHECKING:
     from streamcluster_broker.replication.leader import Leader
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 CATCH_UP_BYTES = 512 * 1024
 UNKNOWN = -1
+_UNTOLD = Standing(b"", 0, 0)
 
 
 class Feed:
@@ -24,6 +25,9 @@ class Feed:
         self.acknowledged = UNKNOWN
         self.sent_watermark = UNKNOWN
         self._sent_start = UNKNOWN
+        self.standing = _UNTOLD
+        # It joins the in-sync set only once no crash can bring back the records before this.
+        self.owed_start = 0
         # The leader's high watermark waits for this follower.
         self.gates = False
         self.allowance: Allowance | None = None
@@ -38,6 +42,7 @@ class Feed:
         self.unbind()
         self.link = link
         self.next_offset = offset
+        self.owed_start = self._leader.log.start_offset
         self._purged_at_bind = self._leader.log.cleaning.purged
         link.feeds[self._leader.stream] = self
         link.catch_up(self)
@@ -48,6 +53,11 @@ class Feed:
             del self.link.feeds[self._leader.stream]
         self.link = None
         self.next_offset = self.acknowledged = self.sent_watermark = self._sent_start = UNKNOWN
+        self.standing = _UNTOLD
+
+    def take_standing(self, standing: Standing) -> None:
+        self.standing = standing
+        self._tell_readers()
 
     def acknowledge(self, offset: int) -> None:
         self.acknowledged = offset
@@ -109,7 +119,7 @@ class Feed:
         return self.gates and self.acknowledged >= self._leader.log.end_offset
 
     def send_marks(self) -> None:
-        """These need not be prompt, so they get no frame of their own on the hot path."""
+        """With no reader at the follower these need not be prompt, and wait for the tick."""
         log, link = self._leader.log, self.link
         if link is None:
             return
@@ -123,6 +133,11 @@ class Feed:
     def restart_clock(self, now: float) -> None:
         self.caught_up_at = self._goal_at = now
         self._goal = self._leader.log.end_offset
+
+    def _tell_readers(self) -> None:
+        if self.standing.has_readers:
+            self.send_marks()
+            self._leader.watchers[self._tell_readers] = None
 
     def _warmed(self, error: Exception | None) -> None:
         self._warming = False

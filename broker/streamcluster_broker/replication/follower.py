@@ -9,7 +9,16 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
-from streamcluster_broker.replication.protocol import ACK, Bound, Corrupt, Diverged, Follow, Reply
+from streamcluster_broker.replication.mirror import Mirror
+from streamcluster_broker.replication.protocol import (
+    ACK,
+    Bound,
+    Corrupt,
+    Diverged,
+    Follow,
+    Reply,
+    Standing,
+)
 from streamcluster_wire.errors import BatchError
 
 if TYPE_CHECKING:
@@ -34,6 +43,12 @@ class Follower:
             replica.partition.isr
         )
         self._flushing = False
+        assert replica.saved_start
+        self._saved_start = replica.saved_start
+        self._leaders_start = 0
+        self._mirror: Mirror | None = None
+        # The last that the leader was told, on this stream.
+        self._standing: Standing | None = None
         self.epoch = replica.partition.leader_epoch
         self.leader = replica.partition.leader
 
@@ -58,6 +73,9 @@ class Follower:
             link.followers[reply.stream] = self
             if reply.purged > log.cleaning.purged:
                 log.note_cleaning(log.cleaning.purged_to(reply.purged))
+            self._standing = Standing(reply.topic_id, reply.index, reply.attempt)
+            self._saved_start.catch_up()
+            self.review()
             self._acknowledge()
         elif isinstance(reply, Diverged):
             offset = min(reply.end_offset, log.end_of_epoch(reply.epoch)[1])
@@ -79,14 +97,38 @@ class Follower:
             self._acknowledge()
         if high_watermark > log.high_watermark:
             log.high_watermark = min(high_watermark, log.end_offset)
+            if self._mirror:
+                self._mirror.moved()
         if self._owes_flush and not self._flushing and log.end_offset >= high_watermark:
             self._flushing = True
             log.sync(self._backlog_flushed)
 
     def advance_start(self, offset: int) -> None:
         self._log.advance_start(min(offset, self._log.high_watermark))
+        self._leaders_start = offset
+        self._saved_start.catch_up()
+        if self._mirror:
+            self._mirror.leaders_start = offset
+            self._mirror.moved()
+
+    def admit_reader(self) -> Mirror | None:
+        """None unless the log is sound, in sync, and known to be a prefix of the leader's."""
+        if not self._is_readable():
+            return None
+        if self._mirror is None:
+            self._mirror = Mirror(self._host.runtime, self._log, self.epoch, self.review)
+            self._mirror.leaders_start = self._leaders_start
+        self._mirror.reader_came()
+        return self._mirror
+
+    def review(self) -> None:
+        """Send readers away if they must go, and tell the leader what has changed."""
+        if not self._is_readable():
+            self._end_mirror()
+        self._tell_leader(may_serve=self._log.damaged_at is None)
 
     def unbind(self) -> None:
+        self._end_mirror()
         if self._link:
             del self._link.followers[self._stream]
         self._link, self._attempt = None, 0
@@ -95,12 +137,33 @@ class Follower:
         self._active = False
         self.unbind()
 
+    def _is_readable(self) -> bool:
+        is_in_sync = self._host.node_id in self._replica.partition.isr
+        return self._link is not None and is_in_sync and self._log.damaged_at is None
+
+    def _end_mirror(self) -> None:
+        mirror, self._mirror = self._mirror, None
+        if mirror:
+            mirror.end()
+
+    def _tell_leader(self, *, may_serve: bool) -> None:
+        if self._link is None:
+            return
+        key = self._replica.topic.id, self._replica.index, self._attempt
+        has_readers = self._mirror is not None and self._mirror.has_readers
+        starts = self._log.start_offset, self._saved_start.offset
+        standing = Standing(*key, *starts, may_serve, has_readers)
+        if standing != self._standing:
+            self._standing = standing
+            self._link.send_control(standing)
+
     def _retry_later(self, error: Exception) -> None:
         replica = self._replica
         self._host.complain(f"cannot copy from the leader: {error}", replica.fields)
         if self._link and isinstance(error, BatchError):
             key = replica.topic.id, replica.index, self._attempt
             self._link.send_control(Corrupt(*key, self._log.end_offset))
+        self._tell_leader(may_serve=False)
         self.unbind()
         self._host.runtime.call_later(RETRY_SECONDS, self.follow)
 

@@ -90,7 +90,7 @@ class Leader:
         self.active = True
         self.accepts_writes = True
         self.has_min_isr = False
-        # Called once when the high watermark next moves or this leader resigns.
+        # Called once when the high watermark or the start next moves, or this leader resigns.
         self.watchers: dict[Callable[[], None], None] = {}
         # Told the producer's id, and whether it commits, as soon as a marker is in the log.
         self.on_marker: Callable[[int, bool], None] | None = None
@@ -255,6 +255,8 @@ class Leader:
     def consider_adding(self, feed: Feed) -> None:
         caught_up = feed.acknowledged >= max(self.log.high_watermark, self.inherited_end)
         link = feed.link
+        if feed.standing.saved_start < feed.owed_start:
+            return
         # Once in sync it may lead at any moment, so clients must be able to reach it.
         if self.has_min_isr and broker_of(feed.node) in self.host.unreached:
             return
@@ -290,6 +292,14 @@ class Leader:
         """Have the next tick look at this partition, although its log has not changed."""
         self._rest_end = AWAKE
 
+    def delete_before(self, offset: int) -> None:
+        """Raise the start of the log, here and on the followers."""
+        self.log.advance_start(offset)
+        for feed in self._feeds:
+            feed.owed_start = self.log.start_offset
+            feed.send_marks()
+        self._wake_watchers()
+
     def take_allowances(self) -> None:
         self.stir()
         replica, allowances = self._replica, self.host.throttles.allowances
@@ -300,6 +310,8 @@ class Leader:
         log = self.log
         if self._rest_end == log.end_offset and self._rest_start == log.start_offset:
             return
+        if self._rest_start != log.start_offset:
+            self._wake_watchers()
         if self._has_rested:
             # The followers held everything until a moment ago.
             self.excuse_followers(now)

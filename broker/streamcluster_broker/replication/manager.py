@@ -20,11 +20,11 @@ from streamcluster_broker.metadata.state import (
 )
 from streamcluster_broker.net.stream import PEER_VERSION, Hello, Stream
 from streamcluster_broker.replication.calls import Calls
-from streamcluster_broker.replication.feed import CATCH_UP_BYTES
+from streamcluster_broker.replication.feed import CATCH_UP_BYTES, Feed
 from streamcluster_broker.replication.handoff import Handoff
 from streamcluster_broker.replication.leader import Leader
 from streamcluster_broker.replication.link import Link
-from streamcluster_broker.replication.protocol import Control, Corrupt, Follow
+from streamcluster_broker.replication.protocol import Control, Corrupt, Follow, Standing
 from streamcluster_broker.replication.replica import Replica
 from streamcluster_broker.replication.throttle import Throttles
 from streamcluster_broker.replication.verifier import Verifier
@@ -106,6 +106,11 @@ class ReplicaManager:
         if topic is None or not 0 <= index < len(topic.partitions):
             return ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
         return ErrorCode.NOT_LEADER_OR_FOLLOWER
+
+    def feed_to(self, node: int, leader: Leader) -> Feed | None:
+        """None unless that follower is connected, with a log that is a prefix of the leader's."""
+        link = self.links.get(node)
+        return link.feeds.get(leader.stream) if link else None
 
     def is_current(self, node: int, incarnation: int) -> bool:
         broker = self.newest.brokers.get(broker_of(node))
@@ -239,6 +244,9 @@ class ReplicaManager:
         if isinstance(message, Corrupt):
             if replica and replica.leader:
                 replica.leader.log.verify(message.offset, CATCH_UP_BYTES)
+        elif isinstance(message, Standing):
+            if replica and replica.leader and (feed := link.feeds.get(replica.leader.stream)):
+                feed.take_standing(message)
         elif not isinstance(message, Follow):
             if replica and replica.follower:
                 replica.follower.answered(link, message)

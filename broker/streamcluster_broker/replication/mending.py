@@ -36,7 +36,6 @@ class Mender:
             logger.error("flushed records are missing from the log", extra=replica.fields)
         else:
             log.accept_lost_tail()
-        log.on_damage = self.review
 
     @property
     def forbids_role(self) -> bool:

@@ -10,6 +10,7 @@ frame on the hot path needs nothing but that number.
                                      <-   Bound(stream)
                                      <-   BATCHES(stream, high watermark), as they arrive
     ACK(stream, offset)              ->
+    Standing, when it changes        ->
 """
 
 import struct
@@ -73,8 +74,19 @@ class Corrupt(_Control, frozen=True):
     offset: int
 
 
+class Standing(_Control, frozen=True):
+    """What a leader must know of a bound follower besides its end. Until told, the defaults."""
+
+    start_offset: int = 0
+    # Where its log would start after a crash.
+    saved_start: int = 0
+    may_serve: bool = True
+    # Consumers wait there, so each new high watermark is sent at once.
+    has_readers: bool = False
+
+
 Reply = Bound | Diverged | Restart
-Control = Follow | Corrupt | Reply
+Control = Follow | Corrupt | Standing | Reply
 
 _decoder: msgspec.msgpack.Decoder[Control] = msgspec.msgpack.Decoder(Control)
 decode_control = _decoder.decode

@@ -13,6 +13,7 @@ from streamcluster_broker.metadata.state import NO_NODE, Topic
 from streamcluster_broker.replication.follower import Follower
 from streamcluster_broker.replication.leader import Leader
 from streamcluster_broker.replication.mending import Mender
+from streamcluster_broker.replication.saved_start import SavedStart
 
 if TYPE_CHECKING:
     from streamcluster_broker.config.topic import TopicConfig
@@ -44,6 +45,7 @@ class Replica:
         self.leader: Leader | None = None
         self.follower: Follower | None = None
         self.mender: Mender | None = None
+        self.saved_start: SavedStart | None = None
         self.is_closed = False
         self._existed_before = existed_before
         # No role is taken in an older epoch, nor while the log is being cut.
@@ -70,6 +72,7 @@ class Replica:
         self.step_down(partition.leader_epoch)
         if self.leader:
             self.leader.update()
+        self._review_follower()
         self.take_role()
 
     def step_down(self, leader_epoch: int) -> None:
@@ -142,12 +145,25 @@ class Replica:
         self.log = log
         log.config = self.config.log
         self.mender = Mender(self, log, self._existed_before)
+        self.saved_start = SavedStart(self.host.runtime, log, self._review_follower)
+        log.on_damage = self._damage_found
         self._resume()
+
+    def _damage_found(self) -> None:
+        assert self.mender
+        self._review_follower()
+        self.mender.review()
+
+    def _review_follower(self) -> None:
+        if self.follower:
+            self.follower.review()
 
     def _was_cut(self, error: Exception | None) -> None:
         if error:
             self.host.fail(f"cannot truncate {self.topic.name}-{self.index}: {error}")
             return
+        assert self.saved_start
+        self.saved_start.log_was_cut()
         self._cutting = False
         self._resume()
 
