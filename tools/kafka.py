@@ -6,7 +6,6 @@
 
 import base64
 import contextlib
-import fcntl
 import os
 import shutil
 import signal
@@ -16,12 +15,13 @@ import sys
 import tempfile
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
+
+from tools.cache import cached
 
 VERSION = "4.4.0"
-CACHE = Path(__file__).resolve().parent.parent / ".cache"
 _POM = Path(__file__).with_name("kafka-pom.xml")
 _COPY_DEPENDENCIES = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies"
 
@@ -38,9 +38,10 @@ JVM_FLAGS = [
 _SERVER_HEAP = ["-Xmx1G", "-Xms1G"]
 _TOOL_HEAP = ["-Xmx512M"]
 # Halves a short command's start-up. Tools that measure keep the full compiler.
-_QUICK_START = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
+QUICK_START = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
 
-_TOOLS = {
+TOOLS = {
+    "kafka-acls": "org.apache.kafka.tools.AclCommand",
     "kafka-broker-api-versions": "org.apache.kafka.tools.BrokerApiVersionsCommand",
     "kafka-cluster": "org.apache.kafka.tools.ClusterTool",
     "kafka-configs": "org.apache.kafka.tools.ConfigCommand",
@@ -50,14 +51,17 @@ _TOOLS = {
     "kafka-consumer-perf-test": "org.apache.kafka.tools.ConsumerPerformance",
     "kafka-delete-records": "org.apache.kafka.tools.DeleteRecordsCommand",
     "kafka-dump-log": "org.apache.kafka.tools.DumpLogSegments",
+    "kafka-features": "org.apache.kafka.tools.FeatureCommand",
     "kafka-get-offsets": "org.apache.kafka.tools.GetOffsetShell",
     "kafka-groups": "org.apache.kafka.tools.GroupsCommand",
     "kafka-leader-election": "org.apache.kafka.tools.LeaderElectionCommand",
     "kafka-log-dirs": "org.apache.kafka.tools.LogDirsCommand",
+    "kafka-metadata-quorum": "org.apache.kafka.tools.MetadataQuorumCommand",
     "kafka-producer-perf-test": "org.apache.kafka.tools.ProducerPerformance",
     "kafka-reassign-partitions": "org.apache.kafka.tools.reassign.ReassignPartitionsCommand",
     "kafka-storage": "kafka.tools.StorageTool",
     "kafka-topics": "org.apache.kafka.tools.TopicCommand",
+    "kafka-transactions": "org.apache.kafka.tools.TransactionsCommand",
     "kafka-verifiable-consumer": "org.apache.kafka.tools.VerifiableConsumer",
     "kafka-verifiable-producer": "org.apache.kafka.tools.VerifiableProducer",
 }
@@ -67,27 +71,29 @@ class KafkaError(Exception):
     """Apache Kafka could not be fetched or started."""
 
 
-def classpath() -> str:
-    """Kafka's jars as a Java class path. The first call fetches them."""
-    jars = CACHE / f"kafka-{VERSION}"
-    if not jars.is_dir():
-        CACHE.mkdir(exist_ok=True)
-        with (CACHE / "kafka.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not jars.is_dir():
-                _fetch(jars)
-    return str(jars / "*")
+class Bundle(NamedTuple):
+    """The jars of one profile of the POM."""
+
+    profile: str
+    version: str = VERSION
 
 
-def _fetch(jars: Path) -> None:
-    partial = jars.with_name(f"{jars.name}.partial")
-    shutil.rmtree(partial, ignore_errors=True)
-    command = [_program("mvn"), "--batch-mode", "--quiet", "--file", str(_POM), _COPY_DEPENDENCIES]
-    command += [f"-Dkafka.version={VERSION}", f"-DoutputDirectory={partial}"]
-    maven = subprocess.run(command, capture_output=True, text=True)
-    if maven.returncode:
-        raise KafkaError(f"Maven could not fetch Kafka {VERSION}:\n{maven.stdout}{maven.stderr}")
-    partial.rename(jars)
+BROKER_AND_TOOLS = Bundle("kafka")
+
+
+def classpath(bundle: Bundle = BROKER_AND_TOOLS) -> str:
+    """Its jars as a Java class path. The first call fetches them."""
+    name = f"{bundle.profile}-{bundle.version}"
+
+    def fetch(folder: Path) -> None:
+        command = [_program("mvn"), "--batch-mode", "--quiet", "--file", str(_POM)]
+        command += [_COPY_DEPENDENCIES, "--activate-profiles", bundle.profile]
+        command += [f"-Dkafka.version={bundle.version}", f"-DoutputDirectory={folder}"]
+        maven = subprocess.run(command, capture_output=True, text=True)
+        if maven.returncode:
+            raise KafkaError(f"Maven could not fetch {name}:\n{maven.stdout}{maven.stderr}")
+
+    return str(cached(name, fetch) / "*")
 
 
 def _program(name: str) -> str:
@@ -97,19 +103,24 @@ def _program(name: str) -> str:
     return path
 
 
-def java_command(main: str, *args: str, flags: list[str], log_level: str = "WARN") -> list[str]:
-    """Runs a class, or a single source file, with Kafka's jars. Logs go to standard error."""
+def java_command(
+    main: str, *args: str, flags: list[str], log_level: str = "WARN", classes: str | None = None
+) -> list[str]:
+    """Runs a class or a single source file, by default with the broker's and tools' jars.
+
+    Logs go to standard error.
+    """
     logging = Path(__file__).with_name("kafka-log4j2.properties")
     options = [f"-Dlog4j2.configurationFile={logging}", f"-Dlog.level={log_level}"]
-    return [_program("java"), *flags, *options, "-cp", classpath(), main, *args]
+    return [_program("java"), *flags, *options, "-cp", classes or classpath(), main, *args]
 
 
 def tool_command(tool: str, *args: str) -> list[str]:
     """The command line that Kafka's `bin/TOOL.sh ARGS` would run."""
-    if tool not in _TOOLS:
-        raise KafkaError(f"unknown tool {tool}; known: {', '.join(_TOOLS)}")
-    flags = JVM_FLAGS if tool.endswith("-perf-test") else _QUICK_START
-    return java_command(_TOOLS[tool], *args, flags=[*_TOOL_HEAP, *flags])
+    if tool not in TOOLS:
+        raise KafkaError(f"unknown tool {tool}; known: {', '.join(TOOLS)}")
+    flags = JVM_FLAGS if tool.endswith("-perf-test") else QUICK_START
+    return java_command(TOOLS[tool], *args, flags=[*_TOOL_HEAP, *flags])
 
 
 def _free_ports(count: int) -> list[int]:
@@ -124,6 +135,7 @@ class KafkaCluster:
     """Combined KRaft nodes 0, 1, ... on free loopback ports, running inside a `with` block.
 
     Without a `directory`, data and logs live in a temporary one that is removed on exit.
+    A test that measures nothing saves CPU with `flags=QUICK_START`.
     """
 
     def __init__(
@@ -132,10 +144,12 @@ class KafkaCluster:
         *,
         nodes: int = 3,
         config: Mapping[str, object] | None = None,
+        flags: Sequence[str] = JVM_FLAGS,
     ) -> None:
         self._is_temporary = directory is None
         self.directory = directory or Path(tempfile.mkdtemp(prefix="kafka-"))
         self._config = config or {}
+        self._flags = flags
         ports = _free_ports(2 * nodes)
         self.ports, self._controller_ports = ports[:nodes], ports[nodes:]
         self._processes: dict[int, subprocess.Popen[bytes]] = {}
@@ -219,7 +233,7 @@ class KafkaCluster:
         command = java_command(
             "kafka.Kafka",
             str(self._properties_path(node)),
-            flags=[*_SERVER_HEAP, *JVM_FLAGS],
+            flags=[*_SERVER_HEAP, *self._flags],
             log_level="INFO",
         )
         with self.log_path(node).open("wb") as log:

@@ -18,7 +18,7 @@ concurrency:
 jobs:
   test:
     runs-on: ubuntu-24.04
-    timeout-minutes: 30
+    timeout-minutes: 45
     strategy:
       matrix:
         python: ["3.11", "3.12"] # the oldest that is supported, and the image's
@@ -33,11 +33,18 @@ jobs:
         with:
           distribution: temurin
           java-version: "17"
+      - uses: actions/setup-go@v6
+        with:
+          go-version-file: tests/compat/franz/go.mod
+          cache-dependency-path: tests/compat/franz/go.sum
       - uses: azure/setup-helm@v4
       - run: sudo apt-get update && sudo apt-get install -y --no-install-recommends kcat lua5.1 prometheus
       - run: make lint
       - run: make test
-      - run: make compat
+      - if: github.event_name == 'push' || github.event_name == 'pull_request'
+        run: make compat ARGS="-m 'not long'"
+      - if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
+        run: make compat
 
   kubernetes:
     runs-on: ubuntu-24.04

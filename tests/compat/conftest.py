@@ -3,34 +3,44 @@
 COMPAT_TARGET=kafka runs the same tests on Apache Kafka, to show that they expect what it does.
 """
 
-import os
+from contextlib import ExitStack
+from functools import cache
 
 import pytest
 
-from tests.compat.programs import Programs
-from tests.groups.admin import Admin
-from tests.harness.cluster import LocalCluster
-from tools.kafka import KafkaCluster
+pytest.register_assert_rewrite(
+    "tests.compat.builds", "tests.compat.clients", "tests.compat.programs"
+)
 
-ON_KAFKA = os.environ.get("COMPAT_TARGET") == "kafka"
-# Starting JVMs can starve a small machine, and no test here wants a failover.
-CONFIG = {"broker.session.timeout.ms": 20_000}
+from tests.compat import builds  # noqa: E402
+from tests.compat.clients import CLIENTS  # noqa: E402
+from tests.compat.programs import Programs, Servant  # noqa: E402
+from tests.compat.target import ON_KAFKA, target_cluster  # noqa: E402
+from tests.groups.admin import Admin  # noqa: E402
 
 
 @pytest.fixture(scope="session")
 def bootstrap(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("cluster")
-    if ON_KAFKA:
-        with KafkaCluster(folder, config=CONFIG) as cluster:
-            yield cluster.bootstrap
-    else:
-        with LocalCluster(folder, shards=2, config=CONFIG) as cluster:
-            yield cluster.start_all().bootstrap
+    with target_cluster(tmp_path_factory.mktemp("cluster"), shards=2) as address:
+        yield address
+
+
+@pytest.fixture(scope="session")
+def tool_host():
+    with Servant(builds.java("ToolHost")) as host:
+        yield host
+
+
+@pytest.fixture(scope="session")
+def client_named(bootstrap):
+    """Each client starts once, when a test first asks for it."""
+    with ExitStack() as started:
+        yield cache(lambda name: started.enter_context(CLIENTS[name](bootstrap)))
 
 
 @pytest.fixture
-def programs(bootstrap):
-    return Programs(bootstrap)
+def programs(bootstrap, tool_host):
+    return Programs(bootstrap, tool_host)
 
 
 @pytest.fixture

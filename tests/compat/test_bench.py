@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from streamcluster_bench.perf_tools.output import parse_produced
-from tests.compat.programs import run
+from tests.compat.builds import run
 from tests.harness.tools import require
 from tools import kafka
 
@@ -42,6 +42,7 @@ def test_kafka_perf_drives_a_run(bench, monkeypatch):
     assert any("judged by counts" in note for note in result["notes"])
 
 
+@pytest.mark.long
 def test_our_throughput_agrees_with_kafka_producer_perf_test(bench, programs, admin):
     seconds = 12
     arguments = ["--topic", admin.create_topic(12), "--record-size", str(SIZE)]

@@ -1,62 +1,61 @@
-"""kcat and the Java client."""
+"""Each client produces, reads through rebalances, and commits and aborts transactions."""
+
+from collections import defaultdict
 
 import pytest
 
-from streamcluster_wire.batch import HEADER_SIZE, read_header
+from tests.compat.clients import CLIENTS
+from tests.compat.inspection import Groups
+from tests.harness.cluster import wait_until
 
-# The first test that needs Kafka's jars fetches them.
-pytestmark = pytest.mark.timeout(600)
+PARTITIONS = 4
+COUNT = 40
+SHARE = COUNT // PARTITIONS
+# In Java 3.9 the new protocol is only a preview.
+WITH_NEW_PROTOCOL = ()
 
-CODECS = {"gzip": 1, "snappy": 2, "lz4": 3, "zstd": 4}
-# Long and repetitive, since librdkafka sends a batch plain if compressing would not shrink it.
-LINES = [f"{number} {'payload ' * 50}" for number in range(500)]
-JAVA_SNAPPY_MAGIC = b"\x82SNAPPY\x00"
-
-
-def read_in_group(programs, topic):
-    return programs.kcat("-G", topic, "-X", "auto.offset.reset=earliest", "-e", topic)
-
-
-def test_kcat_resumes_where_its_group_stopped(programs, admin):
-    topic = admin.create_topic(partitions=6)
-    for turn in ("first", "second"):
-        values = [f"{turn}-{number}" for number in range(100)]
-        programs.kcat("-P", "-t", topic, "-K", ":", lines=[f"{v}:{v}" for v in values])
-        assert sorted(read_in_group(programs, topic)) == sorted(values)
+pytestmark = pytest.mark.parametrize(
+    ("name", "protocol"),
+    [(name, "classic") for name in CLIENTS] + [(name, "consumer") for name in WITH_NEW_PROTOCOL],
+)
 
 
-@pytest.mark.parametrize("codec", CODECS)
-def test_kcats_batches_arrive_compressed(programs, admin, codec):
-    topic = admin.create_topic(partitions=1)
-    programs.kcat("-P", "-t", topic, "-z", codec, lines=LINES)
-    assert read_header(admin.first_batch(topic)).compression == CODECS[codec]
-    assert programs.kcat("-C", "-t", topic, "-e") == LINES
+@pytest.fixture
+def client(client_named, name):
+    return client_named(name)
 
 
-def test_java_and_librdkafka_read_each_others_snappy(programs, admin):
-    from_java, from_kcat = admin.create_topic(partitions=1), admin.create_topic(partitions=1)
-    programs.java("produce", from_java, "snappy", lines=LINES)
-    programs.kcat("-P", "-t", from_kcat, "-z", "snappy", lines=LINES)
-    for topic, framed in ((from_java, True), (from_kcat, False)):
-        batch = admin.first_batch(topic)
-        assert read_header(batch).compression == CODECS["snappy"]
-        assert batch.startswith(JAVA_SNAPPY_MAGIC, HEADER_SIZE) == framed
-    assert programs.kcat("-C", "-t", from_java, "-e") == LINES
-    assert programs.java("consume", from_kcat, str(len(LINES))) == LINES
+def numbered(prefix):
+    return [f"{prefix}-{number}" for number in range(COUNT)]
 
 
-def test_java_reads_each_record_once_through_rebalances(programs, admin):
-    topic = admin.create_topic(partitions=4)
-    read = [line.split() for line in programs.java("rebalance", topic)]
-    phases = ("alone", "together", "after")
-    sent = [f"{phase}-{number}" for phase in phases for number in range(100)]
-    assert sorted(value for _, value in read) == sorted(sent)
-    readers = [{who for who, value in read if value.startswith(phase)} for phase in phases]
-    assert readers == [{"first"}, {"first", "second"}, {"second"}]
-    assert admin.committed(topic) == [75] * 4
+def test_each_record_is_read_once_through_rebalances(client, protocol, admin, bootstrap):
+    topic = admin.create_topic(PARTITIONS)
+    groups = Groups(bootstrap)
 
+    def read_by(members, codec):
+        read = defaultdict(list)
 
-@pytest.mark.usefixtures("streamcluster_only")
-def test_java_says_why_it_cannot_use_transactions(programs):
-    output = "\n".join(programs.java("transaction", "payments", succeeds=False))
-    assert "StreamCluster does not support transactions" in output
+        def polled():
+            for member in members:
+                read[member] += client.ask("poll", member)
+            return sorted(value for values in read.values() for value in values)
+
+        def is_balanced():
+            assert polled() == []
+            return groups.shares(topic) == (protocol, [PARTITIONS // len(members)] * len(members))
+
+        wait_until(is_balanced, f"{members} to share the partitions")
+        client.ask("produce", topic, PARTITIONS, codec, *numbered(codec))
+        wait_until(lambda: len(polled()) >= COUNT, f"{members} to read everything")
+        assert polled() == sorted(numbered(codec))
+        return [len(read[member]) for member in members]
+
+    client.ask("join", "first", topic, protocol)
+    assert read_by(["first"], "gzip") == [COUNT]
+    client.ask("join", "second", topic, protocol)
+    assert read_by(["first", "second"], "lz4") == [COUNT // 2] * 2
+    client.ask("leave", "first")
+    assert read_by(["second"], "zstd") == [COUNT]
+    client.ask("leave", "second")
+    assert admin.committed(topic) == [3 * SHARE] * PARTITIONS

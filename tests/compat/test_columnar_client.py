@@ -9,22 +9,12 @@ import confluent_kafka  # noqa: E402
 from streamcluster_client import Consumer, Partition  # noqa: E402
 from tests.client.helpers import create, read, rows_of  # noqa: E402
 from tests.client.scenarios import Scenarios  # noqa: E402
-from tests.harness.tools import require  # noqa: E402
-from tools.kafka import KafkaCluster  # noqa: E402
-
-CONFIG = {
-    "group.initial.rebalance.delay.ms": 0,
-    "offsets.topic.num.partitions": 2,
-    "transaction.state.log.num.partitions": 1,
-    "transaction.state.log.replication.factor": 1,
-    "transaction.state.log.min.isr": 1,
-}
+from tests.compat.target import apache_kafka  # noqa: E402
 
 
 @pytest.fixture(scope="module")
 def bootstrap():
-    require("java")
-    with KafkaCluster(nodes=1, config=CONFIG) as cluster:
+    with apache_kafka() as cluster:
         yield cluster.bootstrap
 
 

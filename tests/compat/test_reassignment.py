@@ -10,8 +10,6 @@ from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic
 from tests.compat.programs import Programs
 from tests.harness.cluster import LocalCluster, wait_until
 
-pytestmark = pytest.mark.timeout(600)
-
 RECORDS = 200
 
 
@@ -114,10 +112,10 @@ def test_a_move_may_name_the_one_log_folder(bootstrap, programs, reassign, nodes
 
 
 @pytest.mark.usefixtures("streamcluster_only")
-def test_kafka_leader_election(tmp_path):
+def test_kafka_leader_election(tmp_path, tool_host):
     config = {"broker.session.timeout.ms": 20_000, "auto.leader.rebalance.enable": False}
     with LocalCluster(tmp_path, config=config) as cluster:
-        programs = Programs(cluster.start_all().bootstrap)
+        programs = Programs(cluster.start_all().bootstrap, tool_host)
         elect = partial(programs.tool, "kafka-leader-election", "--election-type")
         topic = Topic(cluster.bootstrap, "led", [0, 1])
         Topic(cluster.bootstrap, "lone", [2])

@@ -4,13 +4,8 @@ import json
 import re
 from functools import partial
 
-import pytest
-
 from tests.groups.consumers import ConfluentMember
 from tests.harness.cluster import wait_until
-
-# A test starts up to a dozen JVMs, and the first may fetch Kafka's jars.
-pytestmark = pytest.mark.timeout(600)
 
 
 def table(output):

@@ -13,6 +13,7 @@ from confluent_kafka import KafkaException
 from streamcluster_bench.errors import BenchmarkError
 from streamcluster_bench.probes.machine import describe
 from tools import kafka
+from tools.cache import CACHE
 from tools.compare import machine
 from tools.compare.errors import CompareError
 from tools.compare.keyed import DEFAULT_RATE, Keyed
@@ -40,8 +41,8 @@ def _arguments() -> argparse.Namespace:
     add("--rate", type=int, help=f"of omb-keyed ({DEFAULT_RATE}, halved until both sides hold it)")
     add("--warm-passes", type=int, default=12, help="the most for each side (%(default)s)")
     add("--disk-gb", type=float, default=28, help="the most that perf-test writes (%(default)s)")
-    add("--dir", type=Path, default=kafka.CACHE, help="a folder on the disk to measure (.cache)")
-    add("--out", type=Path, default=kafka.CACHE / "compare.json", help="(.cache/compare.json)")
+    add("--dir", type=Path, default=CACHE, help="a folder on the disk to measure (.cache)")
+    add("--out", type=Path, default=CACHE / "compare.json", help="(.cache/compare.json)")
     arguments = parser.parse_args()
     for name in ["rounds", "seconds", "rate", "disk_gb"]:
         if (value := getattr(arguments, name)) is not None and not value > 0:
