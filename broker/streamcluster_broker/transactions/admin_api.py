@@ -1,9 +1,10 @@
 """DescribeTransactions and ListTransactions."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from typing import Any
 
 from streamcluster_broker.api.call import Call, UnfinishedError
-from streamcluster_broker.patterns import full_matcher
+from streamcluster_broker.groups.consumer.patterns import PatternError, compile_pattern
 from streamcluster_broker.runtime import Runtime
 from streamcluster_broker.transactions.directory import Directory
 from streamcluster_broker.transactions.transaction import State, by_topic
@@ -39,18 +40,18 @@ class AdminApi:
         raise UnfinishedError(steps())
 
     def list(self, call: Call, request: ListTransactionsRequest) -> None:
-        pattern = request.transactional_id_pattern
-        matches = full_matcher(pattern) if pattern else bool
         if not all(ledger.is_loaded for ledger in self._directory.ledgers()):
             call.reply(ListTransactionsResponse(error_code=ErrorCode.COORDINATOR_LOAD_IN_PROGRESS))
-        elif matches is None:
+            return
+        text = request.transactional_id_pattern
+        try:
+            pattern = compile_pattern(text) if text else None
+        except PatternError:
             call.reply(ListTransactionsResponse(error_code=ErrorCode.INVALID_REGULAR_EXPRESSION))
         else:
-            raise UnfinishedError(self._list(call, request, matches))
+            raise UnfinishedError(self._list(call, request, pattern))
 
-    def _list(
-        self, call: Call, request: ListTransactionsRequest, matches: Callable[[str], object]
-    ) -> Iterator[None]:
+    def _list(self, call: Call, request: ListTransactionsRequest, pattern: Any) -> Iterator[None]:
         labels, producers = dict.fromkeys(request.state_filters), set(request.producer_id_filters)
         duration_ms, now_ms = request.duration_filter, self._runtime.wall_ms()
         found = []
@@ -61,7 +62,7 @@ class AdminApi:
                     (not labels or label in labels)
                     and (not producers or each.producer_id in producers)
                     and (duration_ms < 0 or now_ms - each.started_ms > duration_ms)
-                    and matches(name)
+                    and (pattern is None or pattern.fullmatch(name.encode()))
                 ):
                     found.append(
                         ListedTransaction(
