@@ -33,7 +33,7 @@ def test_a_commit_in_doubt_is_never_turned_into_an_abort(rig, producer):
     producer.add()
     rig.journal.slow = True
     call = producer.end(True, CLASSIC)
-    rig.journal.settle(ErrorCode.REQUEST_TIMED_OUT, written=True)
+    rig.journal.settle(ErrorCode.REQUEST_TIMED_OUT)
     assert call.error == producer.end(False, CLASSIC).error == ErrorCode.COORDINATOR_NOT_AVAILABLE
     rig.runtime.advance(100)
     assert rig.leaders.called == []
@@ -66,6 +66,20 @@ def test_a_successor_sends_no_markers_for_what_is_complete(rig, producer):
     rig.runtime.advance(1)
     rig.fail_over()
     assert (len(rig.leaders.written), rig.state()) == (1, "CompleteCommit")
+
+
+def test_a_successor_does_nothing_with_a_decision_that_may_yet_be_lost(rig, producer):
+    producer.add()
+    rig.journal.slow = True
+    producer.end(True, BUMPING)
+    rig.coordinator.resign(0)
+    rig.journal.settle()
+    rig.journal.lag_by(1)
+    rig.fail_over()
+    retry = producer.end(True, BUMPING)
+    assert (retry.response, rig.leaders.called) == (None, [])
+    rig.journal.catch_up()
+    assert (retry.error, rig.state()) == (ErrorCode.NONE, "CompleteCommit")
 
 
 def test_a_request_waits_for_the_load(rig, producer):

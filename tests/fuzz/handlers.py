@@ -8,7 +8,7 @@ import logging
 import re
 import struct
 
-from streamcluster_broker.metadata.state import OFFSETS_TOPIC
+from streamcluster_broker.metadata.state import INTERNAL_TOPICS
 from streamcluster_broker.metadata.topic_changes import CreateTopic
 from streamcluster_wire.apis import API_BY_KEY
 from streamcluster_wire.frames import read_response, request_bytes
@@ -27,7 +27,11 @@ BATCH_MARK = b"A BATCH:"
 INPUTS_PER_BROKER = 300
 MOST_PARTITIONS = 40
 TOPIC, TOPIC_ID = "t", b"the topic's uuid"
-CONFIG = {"offsets.topic.num.partitions": 1, "group.initial.rebalance.delay.ms": 0}
+CONFIG = {
+    "offsets.topic.num.partitions": 1,
+    "transaction.state.log.num.partitions": 1,
+    "group.initial.rebalance.delay.ms": 0,
+}
 
 # By field name: values that get a seed past the first checks of its handler.
 _PLAUSIBLE = {
@@ -40,6 +44,7 @@ _PLAUSIBLE = {
     "partition_max_bytes": 1000,
     "member_id": "",
     "timeout_ms": 1000,
+    "transaction_timeout_ms": 1000,
 }
 
 
@@ -123,9 +128,10 @@ class Broker:
         assert not cluster.commit(CreateTopic(name=TOPIC, topic_id=TOPIC_ID, **_ONE_REPLICA)).error
         self._process = cluster.machines[0].processes[0]
         self._inputs = 0
-        self.serve(request_bytes(FindCoordinatorRequest(key="g"), 0, 0, None)[4:])
+        for key_type in (0, 1):
+            self.serve(request_bytes(FindCoordinatorRequest(key_type=key_type), 1, 0, None)[4:])
         cluster.run(1)
-        assert OFFSETS_TOPIC in cluster.store.state.topics
+        assert INTERNAL_TOPICS.issubset(cluster.store.state.topics)
 
     def is_worn(self) -> bool:
         topics = self._cluster.store.state.topics
