@@ -301,6 +301,23 @@ spec:
                     minimum: 1024
                     pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
                     x-kubernetes-preserve-unknown-fields: true
+                  max.decompressed.message.bytes:
+                    description: 'Largest record in a compressed batch, once decompressed. Default: 2147483639.'
+                    maximum: 2147483639
+                    minimum: 1
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  compression.type:
+                    description: 'The codec that batches are stored in; producer keeps each as it was
+                      sent. Default: producer.'
+                    enum:
+                    - producer
+                    - uncompressed
+                    - gzip
+                    - snappy
+                    - lz4
+                    - zstd
+                    type: string
                   socket.request.max.bytes:
                     description: 'Largest request. Default: 104857600.'
                     maximum: 2147483647
@@ -327,6 +344,20 @@ spec:
                     minimum: 1024
                     pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
                     x-kubernetes-preserve-unknown-fields: true
+                  max.incremental.fetch.session.cache.slots:
+                    description: 'Most fetch sessions in one shard; further clients send full requests.
+                      Default: 1000.'
+                    maximum: 2147483647
+                    minimum: 0
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  replica.selector.class:
+                    description: 'Whether a consumer that sets client.rack reads from a follower in that
+                      rack. Default: org.apache.kafka.common.replica.RackAwareReplicaSelector.'
+                    enum:
+                    - org.apache.kafka.common.replica.RackAwareReplicaSelector
+                    - org.apache.kafka.common.replica.LeaderSelector
+                    type: string
                   connections.max.idle.ms:
                     description: 'Close a client connection that has been silent this long. Default: 600000.'
                     minimum: 1
@@ -403,6 +434,12 @@ spec:
                     minimum: 1
                     pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
                     x-kubernetes-preserve-unknown-fields: true
+                  log.roll.jitter.ms:
+                    description: 'Up to this much is taken off each segment''s age limit, to spread the
+                      rolls. Default: 0.'
+                    minimum: 0
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
                   log.cleanup.policy:
                     description: 'delete drops old segments; compact keeps each key''s latest record.
                       Default: delete.'
@@ -418,6 +455,23 @@ spec:
                     minimum: 0
                     pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
                     x-kubernetes-preserve-unknown-fields: true
+                  log.cleaner.max.compaction.lag.ms:
+                    description: 'Records that are this old are compacted, however little else is new.
+                      Default: 9223372036854775807.'
+                    minimum: 1
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  log.cleaner.backoff.ms:
+                    description: 'Time between checks for logs to compact. Default: 15000.'
+                    minimum: 1
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  log.cleaner.dedupe.buffer.size:
+                    description: 'Most bytes in which one shard''s compaction remembers keys, 32 for each.
+                      Default: 50331648.'
+                    minimum: 1024
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
                   log.cleaner.min.cleanable.ratio:
                     description: 'Share of a log that must be new before it is compacted again. Default:
                       0.5.'
@@ -429,6 +483,12 @@ spec:
                     description: '1 flushes before each acknowledgement; more leaves it to the timed flush.
                       Default: 9223372036854775807.'
                     minimum: 1
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  log.flush.interval.ms:
+                    description: 'Longest wait of a write for its flush, which is never more than about
+                      a second. Default: 9223372036854775807.'
+                    minimum: 0
                     pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
                     x-kubernetes-preserve-unknown-fields: true
                   log.message.timestamp.type:

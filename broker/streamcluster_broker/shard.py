@@ -154,6 +154,8 @@ class Shard:
         if reconfigured := self._live.follow(state):
             check_seconds = self.config.log_retention_check_interval_ms / 1000
             self._logs.reconfigure(self.config.log_dir_min_free_bytes, check_seconds)
+            backoff = self.config.log_cleaner_backoff_ms / 1000
+            self._logs.cleaner.reconfigure(backoff, self.config.log_cleaner_dedupe_buffer_size)
         self.replicas.apply(state, reconfigured=reconfigured)
         self._groups.state_changed()
         self._transactions.state_changed()

@@ -12,8 +12,12 @@ BROKER = parse_broker_config({"log.retention.hours": 2, "log.roll.hours": 1})
 def test_every_honoured_setting_takes_effect():
     overrides = {
         "cleanup.policy": "compact",
+        "compression.type": "lz4",
         "delete.retention.ms": "11",
         "flush.messages": "1",
+        "flush.ms": "19",
+        "max.compaction.lag.ms": "20",
+        "max.decompressed.message.bytes": "21",
         "max.message.bytes": "12",
         "message.timestamp.after.max.ms": "17",
         "message.timestamp.before.max.ms": "18",
@@ -24,6 +28,7 @@ def test_every_honoured_setting_takes_effect():
         "retention.bytes": "14",
         "retention.ms": "15",
         "segment.bytes": "2000000",
+        "segment.jitter.ms": "22",
         "segment.ms": "16",
     }
     assert set(overrides) == {name for name, entry in TOPIC_SETTINGS.items() if entry.broker_name}
@@ -31,6 +36,9 @@ def test_every_honoured_setting_takes_effect():
         log=LogConfig(
             segment_bytes=2_000_000,
             segment_ms=16,
+            segment_jitter_ms=22,
+            flush_ms=19,
+            max_compaction_lag_ms=20,
             retention_ms=15,
             retention_bytes=14,
             delete=False,
@@ -41,6 +49,9 @@ def test_every_honoured_setting_takes_effect():
         ),
         max_message_bytes=12,
         max_decompressed_bytes=BROKER.max_decompressed_bytes,
+        max_record_bytes=21,
+        codec=3,
+        constrains_compression=True,
         flush_each_write=True,
         log_append_time=True,
         timestamp_after_max_ms=17,
@@ -78,7 +89,8 @@ def test_all_that_is_described_can_be_set_again():
     ("name", "value", "message"),
     [
         ("unclean.leader.election.enable", "true", "never elected"),
-        ("compression.type", "zstd", "'zstd' is not supported"),
+        ("compression.type", "none", "or uncompressed or"),
+        ("compression.gzip.level", "0", "from 1 to 9, or -1"),
         ("remote.storage.enable", "TRUE", "no tiered storage"),
         ("retension.ms", "1", "did you mean retention.ms?"),
         ("segment.bytes", "1000", "at least 1048576"),

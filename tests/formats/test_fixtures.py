@@ -32,7 +32,11 @@ from tests.harness.cluster import LocalCluster, wait_until
 from tests.harness.fake_runtime import FakeRuntime
 
 # However old a fixture is, nothing expires: records and producers do so only at a retention check.
-AGELESS = {"log.retention.check.interval.ms": 10**12, "offsets.retention.minutes": 2**31 - 1}
+AGELESS = {
+    "log.cleaner.backoff.ms": 10**12,
+    "log.retention.check.interval.ms": 10**12,
+    "offsets.retention.minutes": 2**31 - 1,
+}
 
 
 @contextmanager

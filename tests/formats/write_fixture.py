@@ -32,7 +32,11 @@ from tests.formats.contents import (
 )
 from tests.harness.cluster import LocalCluster, wait_until
 
-BROKER_CONFIG = {"log.retention.check.interval.ms": 200, "offsets.topic.num.partitions": 2}
+BROKER_CONFIG = {
+    "log.retention.check.interval.ms": 200,
+    "log.cleaner.backoff.ms": 200,
+    "offsets.topic.num.partitions": 2,
+}
 SHARDS = 2
 FIRST_TIME_MS = 1_700_000_000_000
 RECORDS_PER_BATCH = 5

@@ -12,7 +12,14 @@ from streamcluster_wire.batch import (
 )
 from streamcluster_wire.compression import Compression
 from streamcluster_wire.errors import BatchError
-from streamcluster_wire.records import build_batch, find_timestamp, note_keys, read_records, retain
+from streamcluster_wire.records import (
+    KeyMap,
+    build_batch,
+    find_timestamp,
+    largest_record,
+    read_records,
+    recompress,
+)
 from tests.fuzz.inputs import exact
 from tests.wire.batches import raw_batch, raw_record, resealed, their_batch
 
@@ -64,7 +71,9 @@ def _stamp(batch: memoryview) -> None:
 
 
 def _compact(batch: memoryview) -> bytes:
-    latest: dict[bytes, int] = {}
-    note_keys(batch, latest)
-    retain(batch, latest, True)
-    return retain(batch, latest, False)
+    latest = KeyMap(1 << 14, bytes(16))
+    latest.note(batch)
+    latest.retain(batch, 2**62)
+    largest_record(batch)
+    recompress(batch, 0)
+    return bytes(latest.retain(batch) or batch)

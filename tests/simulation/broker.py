@@ -49,6 +49,7 @@ class Machine:
                 "logs",
                 max_open_files=cluster.chance.choice([2, 100]),
                 retention_check_interval=1.0,
+                cleaner_backoff=cluster.config.log_cleaner_backoff_ms / 1000,
                 on_failure=lambda _, error: self._exit(f"a log failed: {error}"),
             )
             to_agent = _between(process, first, partial(self._to_agent, number))

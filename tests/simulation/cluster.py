@@ -20,7 +20,11 @@ from tests.simulation.network import Network
 from tests.simulation.scheduler import Scheduler
 from tests.simulation.store import SharedStore
 
-CONFIG = {"broker.session.timeout.ms": 1000, "replica.lag.time.max.ms": 3000}
+CONFIG = {
+    "broker.session.timeout.ms": 1000,
+    "replica.lag.time.max.ms": 3000,
+    "log.cleaner.backoff.ms": 1000,
+}
 PATIENCE_SECONDS = 60
 
 

@@ -7,14 +7,22 @@ from pathlib import Path
 import pytest
 
 from streamcluster_broker.runtime import Lane
-from streamcluster_broker.storage import compaction
-from streamcluster_broker.storage.checkpoint import Cleaning
+from streamcluster_broker.storage import cleaner
+from streamcluster_broker.storage.cleaning import Cleaning, Purge
 from streamcluster_wire.batch import read_header
-from streamcluster_wire.records import build_batch
+from streamcluster_wire.records import KEY_BYTES, build_batch
 from tests.storage.disk import Crash
 from tests.storage.rig import NOW_MS, append, files_of, headers
 
 COMPACTED = {"compact": True, "delete": False, "segment_bytes": 1000, "segment_ms": 1000}
+
+
+@pytest.fixture
+def passes(monkeypatch):
+    """The log of each pass, as it starts."""
+    logs, real = [], cleaner.CleaningPass
+    monkeypatch.setattr(cleaner, "CleaningPass", lambda *a: logs.append(a[0]) or real(*a))
+    return logs
 
 
 def put(log, key, value, epoch=0, **options):
@@ -28,9 +36,13 @@ def churn(log, rounds=40):
     return [(n, b"%d" % (n % 4), b"%d" % n) for n in range(rounds - 4, rounds)]
 
 
-def run_until_merge_is_waiting(rig):
+def run_until_merge_is_waiting(rig, log):
     rig.runtime.paused = {Lane.CLEAN}
     rig.runtime.advance(15)
+    serial = log._next_serial
+    while log._next_serial == serial:
+        assert rig.runtime.run_job(Lane.CLEAN)
+        rig.runtime.run_ready()
     assert rig.runtime.run_job(Lane.CLEAN)
     rig.runtime.run_ready()
     assert rig.runtime.waiting_jobs(Lane.CLEAN) == 1
@@ -106,14 +118,114 @@ def test_a_follower_of_a_compacted_log_learns_the_same_epochs_and_producers(rig)
     assert headers(rig.read(log, 21)[0])[0].base_offset > 21
 
 
-def test_more_keys_than_fit_in_memory_take_more_passes(rig, monkeypatch):
-    monkeypatch.setattr(compaction, "MAX_KEYS", 3)
-    log = rig.open(**COMPACTED, min_cleanable_dirty_ratio=0.01)
-    expected = churn(log, 20)
+def test_more_keys_than_fit_in_memory_take_more_passes(rig, passes):
+    rig.manager.cleaner.reconfigure(15, memory=3 * 6 * KEY_BYTES)
+    log = rig.open(**COMPACTED, min_cleanable_dirty_ratio=1)
+    append(log, build_batch([(b"%d" % (n % 20), b"%d" % n) for n in range(50)], NOW_MS))
+    log.high_watermark = 50
     rig.runtime.advance(15)
-    assert len(rig.records(log)) > 4
-    rig.runtime.advance(120)
+    assert rig.records(log) == [(n, b"%d" % (n % 20), b"%d" % n) for n in range(30, 50)]
+    assert len(passes) == 17
+
+
+def test_a_segment_of_many_blocks_is_compacted_in_short_steps(rig):
+    log = rig.open(**{**COMPACTED, "segment_bytes": 1 << 30})
+    for number in range(3000):
+        put(log, b"%d" % (number % 2000), bytes(700))
+    rig.runtime.paused = {Lane.CLEAN}
+    rig.runtime.advance(15)
+    steps = 0
+    while rig.runtime.run_job(Lane.CLEAN):
+        rig.runtime.run_ready()
+        steps += 1
+    assert [offset for offset, _, _ in rig.records(log)] == list(range(1000, 3000))
+    assert 2 * 3000 / 256 < steps < 60
+
+
+def test_the_greatest_lag_closes_the_segment_and_overrides_the_ratio(rig):
+    config = {**COMPACTED, "segment_bytes": 1 << 20, "segment_ms": 1 << 40}
+    log = rig.open(**config, max_compaction_lag_ms=60_000)
+    for number in range(50):
+        put(log, b"%d" % number, b"old")
+    rig.runtime.advance(60)
+    put(log, b"0", b"new")
+    rig.runtime.advance(45)
+    assert rig.records(log)[0] == (0, b"0", b"old")
+    rig.runtime.advance(15)
+    assert rig.records(log)[0] == (1, b"1", b"old")
+
+
+def test_with_both_policies_a_log_is_compacted_and_then_ages_out(rig):
+    log = rig.open(**{**COMPACTED, "delete": True}, retention_ms=100_000)
+    expected = churn(log)
+    rig.runtime.advance(15)
     assert rig.records(log) == expected
+    rig.runtime.advance(100)
+    assert (log.start_offset, log.size) == (40, 0)
+
+
+def test_a_pass_outlasts_retention_of_its_first_segment(rig):
+    log = rig.open(**{**COMPACTED, "segment_bytes": 200})
+    expected = churn(log)
+    run_until_merge_is_waiting(rig, log)
+    log.advance_start(log.segments[1].base_offset)
+    rig.runtime.run_ready()
+    assert rig.records(log) == expected
+    assert len(files_of(log)) == len(log.segments)
+
+
+@pytest.mark.parametrize("internal", [False, True])
+def test_a_small_or_internal_log_does_not_wait_for_a_large_one(rig, monkeypatch, internal):
+    monkeypatch.setattr(cleaner, "SMALL_LOG_BYTES", 1 << 30 if internal else 5000)
+    large, small = rig.open(0, **COMPACTED), rig.open(1, **COMPACTED, internal=internal)
+    churn(large, 400)
+    churn(small)
+    rig.runtime.paused = {Lane.CLEAN}
+    rig.runtime.advance(15)
+    while not small.cleaning.offset:
+        assert rig.runtime.run_job(Lane.CLEAN)
+        rig.runtime.run_ready()
+    assert not large.cleaning.offset
+
+
+def test_logs_take_turns_when_one_needs_many_passes(rig, passes):
+    rig.manager.cleaner.reconfigure(15, memory=6 * KEY_BYTES)
+    logs = [rig.open(number, **COMPACTED) for number in range(2)]
+    for log in logs:
+        churn(log, 3)
+    rig.runtime.advance(15)
+    assert passes == logs * 3
+
+
+def test_tombstones_stay_while_a_follower_is_copying(rig):
+    log = rig.open(**COMPACTED, delete_retention_ms=0)
+    put(log, b"gone", None)
+    for _ in range(60):
+        log.copied_at = rig.runtime.now()
+        rig.runtime.advance(1)
+    assert (len(rig.records(log)), log.cleaning.purged.offset) == (1, 0)
+    rig.runtime.advance(15)
+    assert (len(rig.records(log)), log.cleaning.purged.offset) == (0, 1)
+
+
+def test_a_log_that_lost_its_checkpoint_still_strands_short_copies(rig):
+    log = rig.open(**COMPACTED, delete_retention_ms=0)
+    for key, value in ((b"a", b"1"), (b"gone", b"1"), (b"gone", None), (b"b", b"1")):
+        put(log, key, value)
+    rig.runtime.advance(30)
+    rig.stop()
+    Path(log.folder, "checkpoint").unlink()
+    purged = rig.open(**COMPACTED).cleaning.purged
+    assert [purged.strands(Purge(), end) for end in (2, 3)] == [True, False]
+
+
+def test_a_copy_made_from_two_sources_cannot_return_to_the_one_that_lacks_tombstones(rig):
+    log, thinned, whole = rig.open(**COMPACTED), Purge(50, token=7), Purge()
+    log.continue_from(thinned)
+    put(log, b"a", b"1")
+    assert not thinned.strands(log.cleaning.purged, log.end_offset)
+    log.continue_from(whole)
+    assert thinned.strands(log.cleaning.purged, log.end_offset)
 
 
 @pytest.mark.parametrize("lose_checkpoint", [False, True])
@@ -145,7 +257,7 @@ def test_a_power_cut_at_any_step_loses_nothing(rig, lose_checkpoint):
 def test_a_truncation_wins_over_a_compaction(rig, job_ran):
     log = rig.open(**COMPACTED)
     churn(log)
-    run_until_merge_is_waiting(rig)
+    run_until_merge_is_waiting(rig, log)
     if job_ran:
         rig.runtime.run_job(Lane.CLEAN)
     rig.call(log.restart_at, 5)
@@ -161,7 +273,7 @@ def test_a_truncation_wins_over_a_compaction(rig, job_ran):
 def test_a_compaction_does_not_bring_back_what_retention_took(rig):
     log = rig.open(**COMPACTED)
     churn(log)
-    run_until_merge_is_waiting(rig)
+    run_until_merge_is_waiting(rig, log)
     log.advance_start(40)
     rig.runtime.run_ready()
     assert (log.size, len(files_of(log))) == (0, 1)
@@ -170,7 +282,7 @@ def test_a_compaction_does_not_bring_back_what_retention_took(rig):
 def test_a_deletion_wins_over_a_compaction(rig):
     log = rig.open(**COMPACTED)
     churn(log)
-    run_until_merge_is_waiting(rig)
+    run_until_merge_is_waiting(rig, log)
     rig.manager.delete(log)
     log = rig.open(**COMPACTED)
     assert (log.end_offset, len(files_of(log, ""))) == (0, 1)
@@ -193,6 +305,6 @@ def test_a_full_disk_only_delays_compaction(rig):
 def test_the_record_of_passes_is_bounded_and_never_hastens_a_tombstone():
     cleaning = Cleaning()
     for number in range(1, 1001):
-        cleaning = cleaning.after_pass(number, horizon=0, now_ms=number)
+        cleaning = cleaning.after_pass(number, number, horizon=0, left_ms=number)
     assert len(cleaning.passes) <= 64
     assert all(ms - 50 <= cleaning.horizon(ms) <= ms for ms in range(1, 1001))

@@ -41,7 +41,9 @@ class LogMachine(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.path = Path(tempfile.mkdtemp())
-        self.rig = Rig(self.path, FaultyDisk(), max_open_files=2, retention_check_interval=2)
+        self.rig = Rig(
+            self.path, FaultyDisk(), max_open_files=2, retention_check_interval=2, cleaner_backoff=2
+        )
         self.model: list[bytes] = []
         self.base = 0  # where the log ends if the model is empty
         self.durable = 0

@@ -18,7 +18,7 @@ from streamcluster_wire.batch import (
 )
 from streamcluster_wire.compression import SCRATCH_SIZE, Compression
 from streamcluster_wire.errors import BatchError, ErrorCode
-from streamcluster_wire.records import find_timestamp, note_keys, read_records, retain
+from streamcluster_wire.records import KeyMap, find_timestamp, read_records, with_delete_horizon
 from tests.wire.batches import (
     each_codec,
     patched,
@@ -207,10 +207,11 @@ def test_a_header_can_be_read_without_its_records():
 def try_every_kernel(batch):
     """Nothing but `BatchError` is raised, and whatever is accepted can be read back."""
     with contextlib.suppress(BatchError):
-        latest = {}
-        note_keys(batch, latest)
+        latest = KeyMap(2, bytes(16))
+        latest.note(batch)
         find_timestamp(batch, 200)
-        check_crc(retain(batch, latest, True))
+        check_crc(latest.retain(batch, 2**62) or batch)
+        check_crc(with_delete_horizon(batch, 5))
     try:
         info = validate_produced(batch, False, LIMIT)
     except BatchError:

@@ -11,7 +11,16 @@ from kafka.record.default_records import DefaultRecordBatch
 from streamcluster_wire.batch import HEADER_SIZE, check_crc, stamp, validate_produced
 from streamcluster_wire.compression import Compression
 from streamcluster_wire.errors import BatchError
-from streamcluster_wire.records import build_batch, find_timestamp, note_keys, read_records, retain
+from streamcluster_wire.records import (
+    KeyMap,
+    build_batch,
+    delete_horizon,
+    find_timestamp,
+    largest_record,
+    read_records,
+    recompress,
+    with_delete_horizon,
+)
 from tests.wire.batches import each_codec, raw_batch, raw_record, their_batch, their_reading
 from tests.wire.fuzzing import fuzz
 
@@ -24,10 +33,14 @@ def at(offset, batch):
 
 
 def latest_of(*batches):
-    latest = {}
+    latest = KeyMap(50_000, bytes(range(16)))
     for batch in batches:
-        note_keys(batch, latest)
+        latest.note(batch)
     return latest
+
+
+def retain(batch, latest, drop_tombstones):
+    return latest.retain(batch, 2**62 if drop_tombstones else 0) or batch
 
 
 @each_codec
@@ -83,10 +96,63 @@ def test_find_timestamp_gives_the_first_match_not_the_closest():
     assert find_timestamp(batch, 20) == (101, 90)
 
 
-def test_note_keys_never_lowers_an_offset():
+def test_noting_never_lowers_an_offset():
     old, new = (at(offset, build_batch([(b"a", b""), (None, b"")], 1)) for offset in (0, 10))
-    ((digest, offset),) = latest_of(new, old).items()
-    assert (len(digest), offset) == (16, 10)
+    latest = latest_of(new, old)
+    assert len(latest) == 1
+    assert [record.offset for record in read_records(latest.retain(old))] == [1]
+
+
+def test_keys_are_hashed_as_in_the_test_vectors_of_siphash():
+    def digest(size):
+        return b"".join(n.to_bytes(8, "little") for n in latest_of().digest(bytes(range(size))))
+
+    assert digest(0).hex() == "a3817f04ba25a8e66df67214c7550293"
+    assert digest(15).hex() == "5493e99933b0a8117e08ec0f97cfc3d9"
+
+
+def test_a_full_map_stops_within_a_batch_and_the_next_goes_on_from_there():
+    batch = at(100, build_batch([(bytes([key]), b"") for key in b"ababcdc"], 1))
+    first, second = KeyMap(2, bytes(16)), KeyMap(2, bytes(16))
+    assert (first.note(batch), second.note(batch, 104)) == (104, 107)
+    kept = second.retain(first.retain(batch))
+    assert [record.offset for record in read_records(kept)] == [102, 103, 105, 106]
+
+
+def test_a_long_batch_is_compacted_like_a_short_one():
+    batch = at(0, build_batch([(b"%d" % (n % 30_000), b"") for n in range(70_000)], 1))
+    kept = read_records(latest_of(batch).retain(batch))
+    assert [record.offset for record in kept] == list(range(40_000, 70_000))
+
+
+def test_only_tombstones_below_the_horizon_go():
+    batch = at(10, build_batch([(b"a", None), (b"b", None), (b"c", b"")], 1))
+    latest = latest_of()
+    assert [record.key for record in read_records(latest.retain(batch, 11))] == [b"b", b"c"]
+    assert (latest.purged_to, latest.tombstones_to) == (11, 12)
+
+
+def test_a_marker_with_a_delete_horizon_keeps_its_record_and_its_time():
+    marker = raw_batch(raw_record(key=b"\0\0\0\1"), attributes=0x30)
+    stamped = with_delete_horizon(marker, 1 << 50)
+    assert [delete_horizon(check_crc(each)) for each in (marker, stamped)] == [None, 1 << 50]
+    before, after = (next(DefaultRecordBatch(bytes(each)).__iter__()) for each in (marker, stamped))
+    assert (after.timestamp, after.key, after.value) == (before.timestamp, before.key, before.value)
+
+
+@each_codec
+@pytest.mark.parametrize("stored", Compression)
+def test_another_client_reads_a_recompressed_batch(codec, stored):
+    batch = at(7, their_batch([(10, b"a", b"1" * 500), (20, None, None)], codec, (7, 1, 40)))
+    again = recompress(batch, stored)
+    assert their_reading(again) == their_reading(batch)
+    assert (check_crc(again).compression, check_crc(again).base_sequence) == (stored, 40)
+
+
+@each_codec
+def test_the_largest_record_is_measured_once_decompressed(codec):
+    batch = build_batch([(b"k", b"v" * size) for size in (5, 1000, 50)], 1, compression=codec)
+    assert largest_record(batch) == 1008
 
 
 @each_codec
@@ -121,7 +187,7 @@ def test_a_batch_emptied_by_compaction_keeps_its_place(codec):
 def test_control_batches_are_neither_read_nor_compacted():
     marker = raw_batch(raw_record(key=b"k"), attributes=0x30)
     assert read_records(marker) == []
-    assert latest_of(marker) == {}
+    assert len(latest_of(marker)) == 0
     assert retain(marker, latest_of(at(9, raw_batch(raw_record(key=b"k")))), True) == marker
 
 

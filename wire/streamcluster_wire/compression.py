@@ -43,14 +43,15 @@ class _PerThread(threading.local):
 _thread = _PerThread()
 
 
-def compress(codec: int, data: bytes | bytearray | memoryview) -> memoryview:
+def compress(codec: int, data: bytes | bytearray | memoryview, hurried: bool = False) -> memoryview:
+    """Whoever runs on an event loop is `hurried`, and gets gzip's fastest level."""
     import cramjam
 
     match codec:
         case Compression.NONE:
             return memoryview(data)
         case Compression.GZIP:
-            return memoryview(cramjam.gzip.compress(data, level=6))
+            return memoryview(cramjam.gzip.compress(data, level=1 if hurried else 6))
         case Compression.SNAPPY:
             return memoryview(cramjam.snappy.compress_raw(data))
         case Compression.LZ4:

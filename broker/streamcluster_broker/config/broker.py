@@ -6,6 +6,7 @@ from typing import Annotated, Any, NamedTuple, get_type_hints
 from msgspec import Struct, structs
 
 from streamcluster_broker.config.setting import (
+    INT_MAX,
     LONG_MAX,
     ConfigError,
     Setting,
@@ -76,6 +77,17 @@ class BrokerConfig(Struct, kw_only=True):
     max_decompressed_bytes: Annotated[
         int, whole("Largest record batch once decompressed.", KIB)
     ] = 64 * MIB
+    max_decompressed_message_bytes: Annotated[
+        int, whole("Largest record in a compressed batch, once decompressed.", 1, INT_MAX - 8)
+    ] = INT_MAX - 8
+    compression_type: Annotated[
+        str,
+        Setting(
+            kind="string",
+            doc="The codec that batches are stored in; producer keeps each as it was sent.",
+            choices=("producer", "uncompressed", "gzip", "snappy", "lz4", "zstd"),
+        ),
+    ] = "producer"
     socket_request_max_bytes: Annotated[int, whole("Largest request.", KIB)] = 100 * MIB
     queued_max_request_bytes: Annotated[
         int, long("Most bytes of arriving requests in one shard; the largest always fits.", MIB)
@@ -132,6 +144,9 @@ class BrokerConfig(Struct, kw_only=True):
         int, long("Age at which a new segment starts. Wins over log.roll.hours.", 1)
     ] = 168 * HOUR_MS
     log_roll_hours: Annotated[int, whole("The same in hours.", 1)] = 168
+    log_roll_jitter_ms: Annotated[
+        int, long("Up to this much is taken off each segment's age limit, to spread the rolls.")
+    ] = 0
     log_cleanup_policy: Annotated[
         tuple[str, ...],
         Setting(
@@ -146,6 +161,15 @@ class BrokerConfig(Struct, kw_only=True):
     log_cleaner_min_compaction_lag_ms: Annotated[
         int, long("Records younger than this are not compacted.")
     ] = 0
+    log_cleaner_max_compaction_lag_ms: Annotated[
+        int, long("Records that are this old are compacted, however little else is new.", 1)
+    ] = LONG_MAX
+    log_cleaner_backoff_ms: Annotated[int, long("Time between checks for logs to compact.", 1)] = (
+        15_000
+    )
+    log_cleaner_dedupe_buffer_size: Annotated[
+        int, long("Most bytes in which one shard's compaction remembers keys, 32 for each.", KIB)
+    ] = 48 * MIB
     log_cleaner_min_cleanable_ratio: Annotated[
         float,
         Setting(
@@ -157,6 +181,9 @@ class BrokerConfig(Struct, kw_only=True):
     ] = 0.5
     log_flush_interval_messages: Annotated[
         int, long("1 flushes before each acknowledgement; more leaves it to the timed flush.", 1)
+    ] = LONG_MAX
+    log_flush_interval_ms: Annotated[
+        int, long("Longest wait of a write for its flush, which is never more than about a second.")
     ] = LONG_MAX
     log_message_timestamp_type: Annotated[
         str,

@@ -7,8 +7,6 @@ from msgspec import Struct, structs
 
 from streamcluster_broker.config.broker import BROKER_SETTINGS, MIB
 from streamcluster_broker.config.setting import (
-    INT_MAX,
-    LONG_MAX,
     ConfigError,
     Setting,
     Value,
@@ -55,15 +53,19 @@ def _fixed(name: str, default: Value, setting: Setting) -> TopicSetting:
 
 _MAX_VALUE_LENGTH = 8000
 _THROTTLED_REPLICAS = re.compile(r"|\*|[0-9]+:[0-9]+(,[0-9]+:[0-9]+)*")
-_AS_SENT = "batches are stored as their producer compressed them"
+_ONE_LEVEL = "the broker compresses at one fast level, so as not to stall"
 _NO_TIERS = "there is no tiered storage"
 
 TOPIC_SETTINGS = {
     entry.setting.name: entry
     for entry in (
         _honoured("cleanup.policy", "log.cleanup.policy"),
+        _honoured("compression.type", "compression.type"),
         _honoured("delete.retention.ms", "log.cleaner.delete.retention.ms"),
         _honoured("flush.messages", "log.flush.interval.messages"),
+        _honoured("flush.ms", "log.flush.interval.ms"),
+        _honoured("max.compaction.lag.ms", "log.cleaner.max.compaction.lag.ms"),
+        _honoured("max.decompressed.message.bytes", "max.decompressed.message.bytes"),
         _honoured("max.message.bytes", "message.max.bytes"),
         _honoured("message.timestamp.after.max.ms", "log.message.timestamp.after.max.ms"),
         _honoured("message.timestamp.before.max.ms", "log.message.timestamp.before.max.ms"),
@@ -80,38 +82,30 @@ TOPIC_SETTINGS = {
             "retention.ms", "log.retention.ms", "Age at which records are deleted; -1 is never."
         ),
         _honoured("segment.bytes", "log.segment.bytes"),
+        _honoured("segment.jitter.ms", "log.roll.jitter.ms"),
         _honoured("segment.ms", "log.roll.ms", "Age at which a new segment starts."),
         _throttled("follower"),
         _throttled("leader"),
-        _fixed("compression.type", "producer", Setting(kind="string", doc=_AS_SENT)),
         _fixed("errors.deadletterqueue.group.enable", False, switch("there are no share groups")),
-        _fixed(
-            "max.decompressed.message.bytes",
-            INT_MAX - 8,
-            whole("the broker's max.decompressed.bytes bounds every topic"),
-        ),
         _fixed("remote.storage.enable", False, switch(_NO_TIERS)),
         _fixed(
             "unclean.leader.election.enable",
             False,
             switch("a replica that may lack acknowledged records is never elected"),
         ),
-        _inert("compression.gzip.level", -1, whole(_AS_SENT, -1, 9)),
-        _inert("compression.lz4.level", 9, whole(_AS_SENT, 1, 17)),
-        _inert("compression.zstd.level", 3, whole(_AS_SENT, -131_072, 22)),
+        _inert("compression.gzip.level", -1, whole(_ONE_LEVEL, -1, 9)),
+        _inert("compression.lz4.level", 9, whole(_ONE_LEVEL, 1, 17)),
+        _inert("compression.zstd.level", 3, whole(_ONE_LEVEL, -131_072, 22)),
         _inert("file.delete.delay.ms", 60_000, long("a segment is deleted without delay")),
-        _inert("flush.ms", LONG_MAX, long("logs are flushed about every second")),
         _inert("index.interval.bytes", 4096, whole("the index sets its own spacing")),
         _inert("local.retention.bytes", -2, long(_NO_TIERS, -2)),
         _inert("local.retention.ms", -2, long(_NO_TIERS, -2)),
-        _inert("max.compaction.lag.ms", LONG_MAX, long("compaction goes by the dirty ratio", 1)),
         _inert("preallocate", False, switch("segments grow as they are written")),
         _inert("remote.copy.lag.bytes", -1, long(_NO_TIERS, -1)),
         _inert("remote.copy.lag.ms", 0, long(_NO_TIERS, -1)),
         _inert("remote.log.copy.disable", False, switch(_NO_TIERS)),
         _inert("remote.log.delete.on.disable", False, switch(_NO_TIERS)),
         _inert("segment.index.bytes", 10 * MIB, whole("an index grows with its segment", 4)),
-        _inert("segment.jitter.ms", 0, long("segments roll at segment.ms exactly")),
     )
 }
 
@@ -137,4 +131,9 @@ def check_topic_config(values: Mapping[str, str | None]) -> dict[str, str]:
         if name.endswith(".throttled.replicas") and not _THROTTLED_REPLICAS.fullmatch(spell(value)):
             fault = f"must be * or pairs of partition:node, not {quoted(spell(value))}"
             raise ConfigError(f"{name}: {fault}")
+    if checked.get("compression.gzip.level") == "0":
+        raise ConfigError("compression.gzip.level: must be from 1 to 9, or -1, not '0'")
+    least, most = checked.get("min.compaction.lag.ms"), checked.get("max.compaction.lag.ms")
+    if least and most and int(least) > int(most):
+        raise ConfigError(f"min.compaction.lag.ms: {least} is over max.compaction.lag.ms, {most}")
     return checked

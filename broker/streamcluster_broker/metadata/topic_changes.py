@@ -194,6 +194,7 @@ class AlterTopicConfig(_TopicChange, tag=True, frozen=True, kw_only=True):
                     topic_setting(edit.name)  # A misspelt name must not look like success.
             else:
                 config |= check_topic_config({edit.name: self._edited(config, edit)})
+        check_topic_config({n: v for n, v in config.items() if n.endswith(".compaction.lag.ms")})
         if config.get("cleanup.policy") != "compact":
             _keep_internal(topic.name, "leave cleanup.policy=compact")
         more_text = _text_bytes("", config) - _text_bytes("", topic.config)

@@ -87,6 +87,8 @@ class ShardHost:
             min_free_bytes=config.log_dir_min_free_bytes,
             paced_writeback=config.log_paced_writeback,
             retention_check_interval=config.log_retention_check_interval_ms / 1000,
+            cleaner_backoff=config.log_cleaner_backoff_ms / 1000,
+            cleaner_memory=config.log_cleaner_dedupe_buffer_size,
             on_failure=_log_failed,
         )
         node = node_id(plan.settings.broker_id, number)

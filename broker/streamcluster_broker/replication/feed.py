@@ -32,7 +32,7 @@ class Feed:
         self.gates = False
         self.allowance: Allowance | None = None
         self._warming = False
-        self._purged_at_bind = 0
+        self._purged_at_bind = leader.log.cleaning.purged
         # The follower holds all that the leader had at this time.
         self.caught_up_at = now
         self._goal = leader.log.end_offset
@@ -72,11 +72,13 @@ class Feed:
         log = leader.log
         if link is None or self._warming or self.next_offset >= log.end_offset:
             return False
-        overtaken = max(self.next_offset, self._purged_at_bind) < log.cleaning.purged
+        overtaken = log.cleaning.purged.strands(self._purged_at_bind, self.next_offset)
         if self.next_offset < log.start_offset or overtaken:
             link.send(UNBOUND, leader.stream, 0)
             self.unbind()
             return False
+        if self.next_offset < log.cleaning.offset:
+            log.copied_at = leader.host.runtime.now()
         allowance = None if self.gates else self.allowance
         size = min(CATCH_UP_BYTES, allowance.available()) if allowance else CATCH_UP_BYTES
         if not size:

@@ -71,8 +71,7 @@ class Follower:
         if isinstance(reply, Bound):
             self._link, self._stream = link, reply.stream
             link.followers[reply.stream] = self
-            if reply.purged > log.cleaning.purged:
-                log.note_cleaning(log.cleaning.purged_to(reply.purged))
+            log.continue_from(reply.purged)
             self._standing = Standing(reply.topic_id, reply.index, reply.attempt)
             self._saved_start.catch_up()
             self.review()

@@ -26,6 +26,7 @@ from streamcluster_broker.replication.protocol import (
     Follow,
     Restart,
 )
+from streamcluster_broker.replication.recompression import conformed
 from streamcluster_broker.replication.redirect import refuse_after_handover
 from streamcluster_broker.replication.timestamps import ALWAYS_CHECK, check_timestamps
 from streamcluster_wire.batch import BatchInfo, read_header, stamp_append_time, validate_produced
@@ -131,6 +132,8 @@ class Leader:
                 info = stamp_append_time(batch, now_ms)
             else:
                 self._unchecked_ms = check_timestamps(batch, info, config, now_ms)
+        if config.constrains_compression:
+            batch, info = conformed(batch, info, config)
         return self._store(batch, info), info
 
     def append_unsequenced(self, batch: memoryview, verified_at: int) -> None:
@@ -242,8 +245,8 @@ class Leader:
             log.start_offset <= request.end_offset <= log.end_offset
         )
         shared_end, purged = min(request.end_offset, epoch_end), log.cleaning.purged
-        # Going on would keep records whose tombstones the follower never saw.
-        missed_tombstones = max(shared_end, request.purged) < purged
+        # Going on would keep records whose tombstones or markers the follower never saw.
+        missed_tombstones = purged.strands(request.purged, shared_end)
         if not is_blank and (epoch < 0 or shared_end < log.start_offset or missed_tombstones):
             link.send_control(Restart(*key, log.start_offset))
         elif not is_blank and (epoch != request.last_epoch or epoch_end < request.end_offset):

@@ -11,6 +11,7 @@ from streamcluster_broker.config.topic import topic_config
 from streamcluster_broker.control.messages import LogEnd, ShardChange
 from streamcluster_broker.metadata.draft import Outcome
 from streamcluster_broker.metadata.state import (
+    INTERNAL_TOPICS,
     NO_NODE,
     ClusterState,
     Partition,
@@ -281,7 +282,7 @@ class ReplicaManager:
         return self._events.oldest_proposal_age() < SLOW_CHANGE_SECONDS
 
     def _apply_topic(self, topic: Topic, before: Topic | None, is_first: bool) -> None:
-        config = topic_config(self.config, topic.config)
+        config = topic_config(self.config, topic.config, topic.name in INTERNAL_TOPICS)
         for index, partition in enumerate(topic.partitions):
             key = topic.id, index
             if self.node_id not in partition.replicas:

@@ -19,6 +19,8 @@ from typing import Final
 import msgspec
 from msgspec import Struct
 
+from streamcluster_broker.storage.cleaning import Purge
+
 # size, kind, stream, offset
 HEADER: Final = struct.Struct(">IBIq")
 
@@ -46,13 +48,12 @@ class Follow(_Control, frozen=True):
     leader_epoch: int
     last_epoch: int
     end_offset: int
-    # The follower holds no record whose tombstone was dropped below this offset.
-    purged: int
+    purged: Purge
 
 
 class Bound(_Control, frozen=True):
     stream: int
-    purged: int
+    purged: Purge
 
 
 class Diverged(_Control, frozen=True):

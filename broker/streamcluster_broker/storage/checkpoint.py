@@ -10,6 +10,7 @@ from zlib import crc32
 import msgspec
 from msgspec import Struct
 
+from streamcluster_broker.storage.cleaning import Cleaning
 from streamcluster_broker.storage.files import (
     FileSystem,
     read_if_readable,
@@ -20,39 +21,6 @@ from streamcluster_broker.storage.layout import CHECKPOINT, data_path, index_pat
 from streamcluster_broker.storage.outcomes import OpenTransaction, Outcomes
 from streamcluster_broker.storage.producers import Snapshot
 from streamcluster_broker.storage.segment import Segment, Summary
-
-_MAX_PASSES = 64
-
-
-class Cleaning(Struct, frozen=True):
-    """How far compaction has come."""
-
-    offset: int = 0
-    # (offset, time) of the passes whose tombstones are still in the log.
-    passes: tuple[tuple[int, int], ...] = ()
-    # Tombstones below this offset may be gone, here or in the log that this one was copied from.
-    purged: int = 0
-
-    def purged_to(self, offset: int) -> "Cleaning":
-        return Cleaning(self.offset, self.passes, max(self.purged, offset))
-
-    def horizon(self, before_ms: int) -> int:
-        """Tombstones below this offset had done their work by the given time."""
-        return max((offset for offset, ms in self.passes if ms <= before_ms), default=0)
-
-    def after_pass(self, offset: int, horizon: int, now_ms: int) -> "Cleaning":
-        passes = [entry for entry in self.passes if entry[0] > horizon]
-        if offset > self.offset:
-            passes.append((offset, now_ms))
-        if len(passes) > _MAX_PASSES:
-            # Forgetting a pass keeps its tombstones until the next: pick the shortest wait.
-            waits = [(passes[at + 1][1] - passes[at - 1][1], at) for at in range(1, _MAX_PASSES)]
-            del passes[min(waits)[1]]
-        return Cleaning(max(offset, self.offset), tuple(passes), self.purged)
-
-    def truncated(self, end_offset: int) -> "Cleaning":
-        passes = tuple((min(offset, end_offset), ms) for offset, ms in self.passes)
-        return Cleaning(min(self.offset, end_offset), passes, self.purged)
 
 
 class Scrubbing(Struct, frozen=True):

@@ -1,155 +1,99 @@
-"""Decides when a log is compacted, and takes one pass through its steps.
+"""Decides which of a shard's logs are compacted, and when.
 
-Each step is a chore of its own, so checkpoints go on in between, and a truncation or a close
-waits only until the running job notices. Segments are replaced oldest first, so a crash never
-leaves a value whose tombstone is gone.
+Logs wait in three queues, whose passes take turns step by step. So a coordinator's log waits only
+for its like, and a small log never for a huge one.
 """
 
-import logging
-from collections.abc import Callable
+from collections.abc import Iterable
 from functools import partial
 
-from streamcluster_broker.runtime import Lane
-from streamcluster_broker.storage.compaction import Compactor
+from streamcluster_broker.runtime import Runtime
+from streamcluster_broker.storage.cleaning_pass import CleaningPass, is_being_copied
 from streamcluster_broker.storage.log import Log
-from streamcluster_broker.storage.scan import BadBlockError
-from streamcluster_broker.storage.segment import Segment
+from streamcluster_wire.records import KEY_BYTES
 
-logger = logging.getLogger(__name__)
-
-Finish = Callable[[], None]
+SMALL_LOG_BYTES = 256 * 1024 * 1024
 
 
-def cleanable_segments(log: Log, now_ms: int) -> list[Segment]:
-    """The segments that a pass would cover, or none if a pass is not worth its cost."""
+def cleaning_goal(log: Log, now_ms: int) -> int | None:
+    """The offset at which a pass would end, or None if a pass is not worth its cost."""
     config, cleaning = log.config, log.cleaning
     if not config.compact or log.refusal() or log.truncations:
-        return []
-    limit = min(log.high_watermark, log.damage.first_from(0))
-    segments = []
+        return None
+    limit = min(log.last_stable_offset, log.damage.first_from(0))
+    lag = config.min_compaction_lag_ms
+    goal = total = dirty = 0
+    is_overdue = False
     for segment in log.segments[:-1]:
-        lag = config.min_compaction_lag_ms
         if segment.end_offset > limit or (lag and now_ms - segment.newest_ms < lag):
             break
-        segments.append(segment)
-    dirty = sum(segment.size for segment in segments if segment.end_offset > cleaning.offset)
-    total = sum(segment.size for segment in segments)
-    dirty_enough = dirty > 0 and dirty >= config.min_cleanable_dirty_ratio * total
-    tombstones_due = cleaning.horizon(now_ms - config.delete_retention_ms) >= cleaning.offset > 0
-    return segments if dirty_enough or tombstones_due else []
+        goal = segment.end_offset
+        total += segment.size
+        if goal > cleaning.offset:
+            dirty += segment.size
+            is_overdue |= now_ms - segment.first_write_ms >= config.max_compaction_lag_ms
+    was_cut_short = cleaning.offset < cleaning.goal
+    if dirty and (is_overdue or was_cut_short or dirty >= config.min_cleanable_dirty_ratio * total):
+        return goal
+    may_purge = total and goal >= cleaning.offset and not is_being_copied(log)
+    return goal if may_purge and cleaning.is_all_due(now_ms - config.delete_retention_ms) else None
 
 
-def _groups(segments: list[Segment], max_bytes: int) -> list[list[Segment]]:
-    groups: list[list[Segment]] = []
-    room = 0
-    for segment in segments:
-        if segment.size > room:
-            groups.append([])
-            room = max_bytes
-        groups[-1].append(segment)
-        room -= segment.size
-    return groups
+class _Queue:
+    def __init__(self, memory_share: float) -> None:
+        self.memory_share = memory_share
+        self.waiting: dict[Log, None] = {}
+        self.running: Log | None = None
 
 
-class CleaningPass:
-    def __init__(self, log: Log, segments: list[Segment], done: Callable[[], None]) -> None:
-        self._log = log
-        self._runtime = log.services.runtime
-        self._generation = log.generation
-        self._segments = segments
-        self._done = done
-        self._groups: list[list[Segment]] = []
-        self._learned_to = 0
-        expired = log.cleaning.horizon(self._runtime.wall_ms() - log.config.delete_retention_ms)
-        anchors = [offset for _, offset in log.epochs.starts] + log.producers.last_batches()
-        self._compactor = Compactor(
-            log.services.files,
-            log.folder,
-            log.checker(),
-            self._is_cancelled,
-            frozenset(anchors),
-            min(expired, segments[-1].end_offset),
-            {},
-        )
+class Cleaner:
+    def __init__(self, runtime: Runtime, logs: Iterable[Log], backoff: float, memory: int) -> None:
+        self._runtime = runtime
+        self._logs = logs
+        self._backoff = backoff
+        self._memory = memory
+        self._queues = _Queue(1 / 6), _Queue(1 / 6), _Queue(2 / 3)
+        self._timer = runtime.call_later(backoff, self._look)
 
-    def start(self) -> None:
-        self._log.chores.add(self._checkpoint_sources)
+    def reconfigure(self, backoff: float, memory: int) -> None:
+        self._memory = memory
+        if backoff != self._backoff:
+            self._backoff = backoff
+            self._timer.cancel()
+            self._timer = self._runtime.call_later(backoff, self._look)
 
-    def _is_cancelled(self) -> bool:
-        """Jobs ask too; a stale answer only delays them by a batch."""
-        log = self._log
-        return bool(log.closed or log.failure or log.truncations) or (
-            log.generation != self._generation
-        )
+    def close(self) -> None:
+        self._timer.cancel()
 
-    def _checkpoint_sources(self, finish: Finish) -> None:
-        """A record may replace an older one only once it is durable itself."""
-        if self._is_cancelled():
-            self._end(finish, None)
-        else:
-            self._log.write_checkpoint(partial(self._learn, finish))
+    def _look(self) -> None:
+        self._timer = self._runtime.call_later(self._backoff, self._look)
+        now_ms = self._runtime.wall_ms()
+        for log in self._logs:
+            if log.config.compact:
+                log.roll_if_overdue(now_ms)
+                if cleaning_goal(log, now_ms) is not None:
+                    self._enqueue(log)
 
-    def _learn(self, finish: Finish, error: Exception | None) -> None:
-        if error is not None:
-            self._end(finish, error)
+    def _enqueue(self, log: Log) -> None:
+        if any(log is queue.running or log in queue.waiting for queue in self._queues):
             return
-        offset = self._log.cleaning.offset
-        dirty = [segment.copy() for segment in self._segments if segment.end_offset > offset]
-        job = partial(self._compactor.learn_keys, dirty, offset)
-        self._runtime.offload(Lane.CLEAN, job, partial(self._learned, finish))
+        internal, small, large = self._queues
+        queue = internal if log.config.internal else small if log.size <= SMALL_LOG_BYTES else large
+        queue.waiting[log] = None
+        self._start_next(queue)
 
-    def _learned(self, finish: Finish, offset: int | Exception) -> None:
-        if isinstance(offset, Exception):
-            self._end(finish, offset)
-            return
-        self._learned_to = offset
-        self._log.note_cleaning(self._log.cleaning.purged_to(self._compactor.horizon))
-        covered = [segment for segment in self._segments if segment.base_offset < offset]
-        self._groups = _groups(covered, self._log.config.segment_bytes)
-        self._go_on(finish, None)
+    def _start_next(self, queue: _Queue) -> None:
+        while queue.waiting and queue.running is None:
+            log = next(iter(queue.waiting))
+            del queue.waiting[log]
+            if (goal := cleaning_goal(log, self._runtime.wall_ms())) is not None:
+                queue.running = log
+                max_keys = int(self._memory * queue.memory_share) // KEY_BYTES
+                ended = partial(self._ended, queue, log, log.cleaning.offset)
+                CleaningPass(log, goal, max_keys, ended).start()
 
-    def _go_on(self, finish: Finish, error: Exception | None) -> None:
-        if error is not None:
-            self._end(finish, error)
-        else:
-            self._log.chores.add(self._merge_next)
-            finish()
-
-    def _merge_next(self, finish: Finish) -> None:
-        log = self._log
-        if self._is_cancelled():
-            self._end(finish, None)
-        elif not self._groups:
-            horizon, now_ms = self._compactor.horizon, self._runtime.wall_ms()
-            log.note_cleaning(log.cleaning.after_pass(self._learned_to, horizon, now_ms))
-            self._end(finish, None)
-        elif self._groups[0][0] not in log.segments:
-            self._end(finish, None)  # retention took it; the next pass starts afresh
-        else:
-            sources = self._groups.pop(0)
-            target = log.new_segment(sources[0].base_offset)
-            copies = [segment.copy() for segment in sources]
-            job = partial(self._compactor.merge, copies, target, self._learned_to)
-            self._runtime.offload(Lane.CLEAN, job, partial(self._merged, finish, sources, target))
-
-    def _merged(
-        self, finish: Finish, sources: list[Segment], target: Segment, changed: bool | Exception
-    ) -> None:
-        log = self._log
-        if isinstance(changed, Exception) or sources[0] not in log.segments:
-            log.discard(target)
-            self._end(finish, changed if isinstance(changed, Exception) else None)
-        elif changed:
-            log.replace_segments(log.segments.index(sources[0]), len(sources), [target])
-            log.write_checkpoint(partial(self._go_on, finish))
-        else:
-            self._go_on(finish, None)
-
-    def _end(self, finish: Finish, error: Exception | None) -> None:
-        if error is not None and not self._is_cancelled():
-            if isinstance(error, BadBlockError):
-                self._log.note_damage(error)  # which knows a file that retention took
-            else:
-                logger.warning("%s: compaction stopped: %s", self._log.folder, error)
-        self._runtime.call_soon(self._done)
-        finish()
+    def _ended(self, queue: _Queue, log: Log, began_at: int) -> None:
+        queue.running = None
+        if began_at < log.cleaning.offset < log.cleaning.goal:
+            self._enqueue(log)
+        self._start_next(queue)

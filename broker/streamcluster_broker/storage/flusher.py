@@ -7,6 +7,7 @@ flushed, so the one report that the kernel gives of a failed writeback cannot go
 from collections.abc import Callable
 from functools import partial
 from itertools import islice
+from math import inf
 from typing import NamedTuple, Protocol
 
 from streamcluster_broker.runtime import Lane, Runtime
@@ -73,7 +74,9 @@ class Flusher:
         self._timer_set = False
         self._running = False
 
-    def note_dirty(self, log: Flushable) -> None:
+    def note_dirty(self, log: Flushable, within_ms: float = inf) -> None:
+        if within_ms < self._interval * 1000 and log not in self._dirty:
+            self._runtime.call_later(within_ms / 1000, partial(self._hasten, log))
         self._dirty[log] = None
         if not self._timer_set:
             self._timer_set = True
@@ -82,6 +85,11 @@ class Flusher:
     def sync(self, log: Flushable, done: Done) -> None:
         self._awaited.setdefault(log, []).append(done)
         self._wake()
+
+    def _hasten(self, log: Flushable) -> None:
+        if log in self._dirty:
+            self._due[log] = None
+            self._wake()
 
     def _on_timer(self) -> None:
         self._timer_set = False

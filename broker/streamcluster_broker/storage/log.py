@@ -12,8 +12,9 @@ from functools import partial
 from streamcluster_broker.runtime import Lane
 from streamcluster_broker.storage import truncation
 from streamcluster_broker.storage.checked_log import BASE_OFFSET
-from streamcluster_broker.storage.checkpoint import Checkpoint, Cleaning, Contents, Scrubbing
+from streamcluster_broker.storage.checkpoint import Checkpoint, Contents, Scrubbing
 from streamcluster_broker.storage.chores import Chores, Done
+from streamcluster_broker.storage.cleaning import Cleaning, Purge
 from streamcluster_broker.storage.config import LogConfig
 from streamcluster_broker.storage.files import FileSystem
 from streamcluster_broker.storage.retention import retained_from
@@ -43,6 +44,8 @@ class Log(TransactionalLog):
     ) -> None:
         super().__init__(services, folder, chores, config, found)
         self._on_failure = on_failure
+        # When a follower was last sent any of the compacted part.
+        self.copied_at = float("-inf")
 
     def fail(self, error: Exception) -> None:
         first = self.failure is None
@@ -164,16 +167,37 @@ class Log(TransactionalLog):
             return
         self.producers.expire(now_ms - self._config.producer_expiration_ms)
         if self.size:
-            if self._is_overdue(now_ms):
-                self._try_to_roll()
+            self.roll_if_overdue(now_ms)
             self._drop_segments_below_start()
             self.advance_start(
                 retained_from(self.segments, self.size, self.high_watermark, self._config, now_ms)
             )
 
+    def roll_if_overdue(self, now_ms: int) -> None:
+        if not self.truncations and self.refusal() is None and self._is_overdue(now_ms):
+            self._try_to_roll()
+
     def note_cleaning(self, cleaning: Cleaning) -> None:
         self.cleaning = cleaning
         self._changed = True
+
+    def note_purge(self, offset: int) -> None:
+        """Tombstones or markers below `offset` are going, so shorter copies cannot be continued."""
+        token = int.from_bytes(self.services.runtime.random_bytes(7))
+        self.note_cleaning(self.cleaning.purged_to(offset, token))
+
+    def continue_from(self, source: Purge) -> None:
+        """From here on this log is a copy of one that lacks what `source` says."""
+        own = self.cleaning.purged
+        if source == own:
+            return
+        if self.end_offset < source.offset:
+            self.note_cleaning(self.cleaning.with_purge(source))
+            self.request_checkpoint()
+        elif self.end_offset < own.offset:
+            # What is yet to come may hold records whose tombstones the first source lacks.
+            self.note_purge(own.offset)
+            self.request_checkpoint()
 
     def note_scrubbing(self, scrubbing: Scrubbing, save: bool) -> None:
         self.scrubbing = scrubbing

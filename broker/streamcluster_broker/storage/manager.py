@@ -9,7 +9,7 @@ from pathlib import Path
 from streamcluster_broker.runtime import Lane, Runtime
 from streamcluster_broker.storage.checkpoint import Contents
 from streamcluster_broker.storage.chores import Chores, Done
-from streamcluster_broker.storage.cleaner import CleaningPass, cleanable_segments
+from streamcluster_broker.storage.cleaner import Cleaner
 from streamcluster_broker.storage.config import LogConfig
 from streamcluster_broker.storage.descriptors import FileCache
 from streamcluster_broker.storage.files import FileSystem, remove_if_present
@@ -42,6 +42,8 @@ class LogManager:
         paced_writeback: bool = True,
         flush_interval: float = 1.0,
         retention_check_interval: float = 15.0,
+        cleaner_backoff: float = 15.0,
+        cleaner_memory: int = 48 * 1024 * 1024,
         on_failure: Callable[[Log, Exception], None],
     ) -> None:
         self._files = files
@@ -61,11 +63,10 @@ class LogManager:
         self._scrubber = Scrubber(runtime, self._logs.values())
         self._checkpoints_due: list[Log] = []
         self._checkpoints_running = 0
-        self._cleaning_queue: list[Log] = []
-        self._cleaning = False
         self._closed = False
         self._sweep_timer = runtime.call_later(_SWEEP_SECONDS, self._sweep)
         self._retention_timer = runtime.call_later(retention_check_interval, self._check_retention)
+        self.cleaner = Cleaner(runtime, self._logs.values(), cleaner_backoff, cleaner_memory)
 
     def reconfigure(self, min_free_bytes: int | None, retention_check_interval: float) -> None:
         self._services.space.set_reserve(min_free_bytes)
@@ -162,7 +163,7 @@ class LogManager:
         self._scrubber.close()
         self._services.space.close()
         self._checkpoints_due.clear()
-        self._cleaning_queue.clear()
+        self.cleaner.close()
         logs = list(self._logs.values())
         self._logs.clear()
         errors: list[Exception | None] = []
@@ -243,18 +244,6 @@ class LogManager:
         now_ms = self._runtime.wall_ms()
         for log in self._logs.values():
             log.enforce_retention(now_ms)
-        if not self._cleaning:
-            self._cleaning_queue = [log for log in self._logs.values() if log.config.compact]
-            self._clean_next()
-
-    def _clean_next(self) -> None:
-        """One log at a time, so that there is only ever one map of keys in memory."""
-        self._cleaning = False
-        while self._cleaning_queue and not self._cleaning:
-            log = self._cleaning_queue.pop()
-            if segments := cleanable_segments(log, self._runtime.wall_ms()):
-                self._cleaning = True
-                CleaningPass(log, segments, self._clean_next).start()
 
 
 def _delete_log(files: FileSystem, folder: str) -> None:

@@ -1,6 +1,7 @@
 """Opens a log's folder: trusts what the checkpoint describes, and checks what came after."""
 
 import logging
+from collections import deque
 from contextlib import suppress
 from functools import cache, partial
 
@@ -161,7 +162,15 @@ def _replay_tail(
     grew = was_cut = False
     notes = cache(partial(EpochNotes, files, folder))
 
+    # Where compaction last left a trace, here or in the log that this one copies. The very last
+    # may yet turn out to be damage.
+    traces: deque[int] = deque(maxlen=2)
+
     def doubt(info: BatchInfo, previous_end: int) -> bool:
+        if info.record_count < info.offset_span:
+            traces.append(info.last_offset + 1)
+        elif info.base_offset > previous_end:
+            traces.append(info.base_offset)
         is_odd = info.base_offset > previous_end and not may_have_gaps
         if is_odd and notes().rule_out_gap(previous_end):
             return True
@@ -194,6 +203,10 @@ def _replay_tail(
     if any(base > segment.end_offset for base in newer):
         was_cut = True
         logger.warning("%s: dropped segments after a gap at offset %d", folder, segment.end_offset)
+    thinned_to = max((offset for offset in traces if offset <= segment.end_offset), default=0)
+    if thinned_to > state.cleaning.purged.offset:
+        # No checkpoint says whether tombstones went too, so they may have.
+        state.cleaning = state.cleaning.purged_to(thinned_to, token=now_ms)
     state.producers = producers.snapshot()
     state.open_transactions, state.outcomes = transactions.open_now(), transactions.outcomes()
     return grew, was_cut

@@ -181,7 +181,7 @@ class LogWriter(Tail):
         self._file.open()
         if self._file not in self._unflushed_files[-1:]:
             self._unflushed_files.append(self._file)
-            self.services.flusher.note_dirty(self)
+            self.services.flusher.note_dirty(self, self._config.flush_ms)
         if not active.size:
             active.first_write_ms = now_ms
         active.last_write_ms = self.producers.clock_ms = now_ms
@@ -215,7 +215,8 @@ class LogWriter(Tail):
         self._room = 0
 
     def _is_overdue(self, now_ms: int) -> bool:
-        return now_ms - self._active.first_write_ms >= self._config.segment_ms
+        age = now_ms - self._active.first_write_ms
+        return age >= self._config.roll_ms(self.folder, self._active.base_offset)
 
     def _roll(self) -> None:
         if not self._active.size:

@@ -102,28 +102,33 @@ spec:
                     pattern: ^( *(compact|delete) *(, *(compact|delete) *)*)?$
                     type: string
                   compression.gzip.level:
-                    description: 'No effect: batches are stored as their producer compressed them. Default:
-                      -1.'
+                    description: 'No effect: the broker compresses at one fast level, so as not to stall.
+                      Default: -1.'
                     maximum: 9
                     minimum: -1
                     pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
                     x-kubernetes-preserve-unknown-fields: true
                   compression.lz4.level:
-                    description: 'No effect: batches are stored as their producer compressed them. Default:
-                      9.'
+                    description: 'No effect: the broker compresses at one fast level, so as not to stall.
+                      Default: 9.'
                     maximum: 17
                     minimum: 1
                     pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
                     x-kubernetes-preserve-unknown-fields: true
                   compression.type:
-                    description: 'Only producer is accepted: batches are stored as their producer compressed
-                      them. Default: producer.'
+                    description: 'The codec that batches are stored in; producer keeps each as it was
+                      sent. Default: the cluster''s compression.type.'
                     enum:
                     - producer
+                    - uncompressed
+                    - gzip
+                    - snappy
+                    - lz4
+                    - zstd
                     type: string
                   compression.zstd.level:
-                    description: 'No effect: batches are stored as their producer compressed them. Default:
-                      3.'
+                    description: 'No effect: the broker compresses at one fast level, so as not to stall.
+                      Default: 3.'
                     maximum: 22
                     minimum: -131072
                     pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
@@ -151,7 +156,8 @@ spec:
                     pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
                     x-kubernetes-preserve-unknown-fields: true
                   flush.ms:
-                    description: 'No effect: logs are flushed about every second. Default: 9223372036854775807.'
+                    description: 'Longest wait of a write for its flush, which is never more than about
+                      a second. Default: the cluster''s log.flush.interval.ms.'
                     minimum: 0
                     pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
                     x-kubernetes-preserve-unknown-fields: true
@@ -182,18 +188,16 @@ spec:
                     pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
                     x-kubernetes-preserve-unknown-fields: true
                   max.compaction.lag.ms:
-                    description: 'No effect: compaction goes by the dirty ratio. Default: 9223372036854775807.'
+                    description: 'Records that are this old are compacted, however little else is new.
+                      Default: the cluster''s log.cleaner.max.compaction.lag.ms.'
                     minimum: 1
                     pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
                     x-kubernetes-preserve-unknown-fields: true
                   max.decompressed.message.bytes:
-                    description: 'Only 2147483639 is accepted: the broker''s max.decompressed.bytes bounds
-                      every topic. Default: 2147483639.'
-                    enum:
-                    - 2147483639
-                    - '2147483639'
-                    maximum: 2147483647
-                    minimum: 0
+                    description: 'Largest record in a compressed batch, once decompressed. Default: the
+                      cluster''s max.decompressed.message.bytes.'
+                    maximum: 2147483639
+                    minimum: 1
                     pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
                     x-kubernetes-preserve-unknown-fields: true
                   max.message.bytes:
@@ -306,7 +310,8 @@ spec:
                     pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
                     x-kubernetes-preserve-unknown-fields: true
                   segment.jitter.ms:
-                    description: 'No effect: segments roll at segment.ms exactly. Default: 0.'
+                    description: 'Up to this much is taken off each segment''s age limit, to spread the
+                      rolls. Default: the cluster''s log.roll.jitter.ms.'
                     minimum: 0
                     pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
                     x-kubernetes-preserve-unknown-fields: true
