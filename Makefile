@@ -21,7 +21,7 @@ $(VENV)/.kernels: $(VENV)/.installed setup.py $(KERNELS)
 	touch $@
 
 test: install
-	$(BIN)/pytest --numprocesses $(TEST_PROCESSES) --dist loadfile tests --ignore tests/compat --ignore tests/chart --ignore tests/faults
+	$(BIN)/pytest --numprocesses $(TEST_PROCESSES) --dist loadfile tests --ignore tests/compat --ignore tests/chart --ignore tests/differential --ignore tests/faults
 
 # For example: make compat ARGS="-m 'not long'"
 compat: install

@@ -16,7 +16,9 @@ from streamcluster_broker.api.moves import MoveApi
 from streamcluster_broker.api.offsets import OffsetApi
 from streamcluster_broker.api.produce import ProduceApi
 from streamcluster_broker.api.producers import ProducersApi
+from streamcluster_broker.api.topic_pages import TopicPageApi
 from streamcluster_broker.api.topics import TopicApi
+from streamcluster_broker.api.versions import VersionApi
 from streamcluster_broker.config.broker import BrokerConfig
 from streamcluster_broker.config.live import LiveConfig
 from streamcluster_broker.control import messages
@@ -81,6 +83,7 @@ class Shard:
         self._groups = GroupCoordinator(runtime, self, config)
         self._transactions = TransactionCoordinator(runtime, self, config, self.calls)
         for api in (
+            VersionApi(self, self.dispatcher.handlers),
             ProduceApi(self.replicas, self.dispatcher.traffic),
             FetchApi(self.replicas, self.dispatcher.traffic),
             OffsetApi(self.replicas),
@@ -89,6 +92,7 @@ class Shard:
             DeleteRecordsApi(self.replicas),
             LogDirApi(self.replicas),
             ClusterApi(runtime, self, config, self.replicas.unreached),
+            TopicPageApi(self),
             TopicApi(runtime, self, config),
             ConfigApi(runtime, self, config),
             AlterConfigApi(runtime, self, config),

@@ -6,6 +6,7 @@ from streamcluster_broker.api.alter_configs import AlterConfigApi
 from streamcluster_broker.api.cluster import ClusterApi
 from streamcluster_broker.api.configs import ConfigApi
 from streamcluster_broker.api.proposals import MAX_IN_FLIGHT, MAX_WAITING
+from streamcluster_broker.api.topic_pages import TopicPageApi
 from streamcluster_broker.api.topics import TopicApi
 from streamcluster_broker.config.broker import parse_broker_config
 from streamcluster_broker.metadata.state import OFFSETS_TOPIC
@@ -38,6 +39,7 @@ class Node:
         self.handlers = {}
         for api in (ClusterApi, TopicApi, ConfigApi, AlterConfigApi):
             self.handlers |= api(self.runtime, self, parse_broker_config(config or {})).handlers()
+        self.handlers |= TopicPageApi(self).handlers()
 
     @property
     def state(self):

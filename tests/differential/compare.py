@@ -1,15 +1,13 @@
 """Plays a sequence on both sides, and finds where the replies differ."""
 
 import reprlib
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-from tests.differential.differences import DIFFERENCES
+from tests.differential.differences import ABSENT, DIFFERENCES
 from tests.differential.run import Run, Step
 from tests.differential.sequences import SEQUENCES
 
-ABSENT = "absent"
 _brief = reprlib.Repr()
 _brief.maxlevel, _brief.maxdict, _brief.maxstring, _brief.maxother = 8, 16, 80, 80
 
@@ -60,12 +58,18 @@ class Comparison:
         """With a new `salt` in every name, a seed can be played again on the same clusters."""
         self.kafka, self.ours = kafka, ours
         self._salt = salt
-        self.compared = Counter()
+        self._verdicts = {}
+        self.reached = set()
         self.succeeded = set()
         self.occurred = set()
 
     def check(self, name, seed):
-        """The mismatches that no listed difference explains."""
+        """The mismatches that no listed difference explains. A seed is played only once."""
+        if (name, seed) not in self._verdicts:
+            self._verdicts[name, seed] = self._compare(name, seed)
+        return self._verdicts[name, seed]
+
+    def _compare(self, name, seed):
         prefix = f"{self._salt}{name}-{seed}-"
         with ThreadPoolExecutor(2) as pool:
             runs = [
@@ -78,12 +82,12 @@ class Comparison:
             if step[:3] != our_step[:3]:
                 # An earlier reply sent the two different ways, and the rest means nothing.
                 return [*unexplained, Mismatch(number, step, "the step", step[:3], our_step[:3])]
-            self.compared[step.api, step.version] += 1
+            self.reached.add((step.api, step.version))
             if isinstance(our_step.reply, dict) and not any(error_codes(our_step.reply)):
                 self.succeeded.add((step.api, step.version))
             for part in unequal_parts(step.reply, our_step.reply):
                 mismatch = Mismatch(number, step, *part)
-                listed = {each.name for each in DIFFERENCES if each.explains(mismatch)}
+                listed = {each for each in DIFFERENCES if each.explains(mismatch)}
                 self.occurred |= listed
                 if not listed:
                     unexplained.append(mismatch)

@@ -4,6 +4,10 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from streamcluster_wire.errors import ErrorCode
+
+ABSENT = "absent"
+
 
 class Difference(NamedTuple):
     name: str
@@ -23,4 +27,32 @@ class Difference(NamedTuple):
         )
 
 
-DIFFERENCES = []
+def _only_kafka_has_it(kafka, ours):
+    return ours == ABSENT
+
+
+def _kafka_blames_itself(kafka, ours):
+    return kafka == ErrorCode.UNKNOWN_SERVER_ERROR and ours > 0
+
+
+DIFFERENCES = [
+    Difference(
+        "Fewer requests and features", "ApiVersions", r"\w+\[.*\]", holds=_only_kafka_has_it
+    ),
+    Difference(
+        "Feature levels are fixed",
+        "ApiVersions",
+        r"supported_features\[.*\](\.min_version)?",
+        # Before version 4, Kafka leaves out the features that may be at level 0.
+        holds=lambda kafka, ours: kafka in (0, ABSENT),
+    ),
+    Difference("Any client name is accepted", "ApiVersions", ".*", ".* software .*"),
+    Difference(
+        "Metadata waits for a topic that it creates", "Metadata", "topics.*", "created on .*"
+    ),
+    Difference("Produce 0 to 2 get an error", "Produce", "", "before v3"),
+    Difference(
+        "A fenced producer aborts nothing", "DescribeTransactions", ".*", "after a fenced Init.*"
+    ),
+    Difference("Bad input is named", ".*", ".*error_code", holds=_kafka_blames_itself),
+]

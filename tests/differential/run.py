@@ -66,6 +66,10 @@ class Run(ExitStack):
         self._twist = self.deal(twists, [*twists, *[""] * round(plain * len(twists))])
         return self._twist
 
+    def mark(self, twist):
+        """Say what is odd about the next request."""
+        self._twist = twist
+
     def version(self, api, low=0, high=NEWEST):
         offered = self._offers[schema(f"{api}Request").key]
         return self.deal((api, low, high), [each for each in offered if low <= each <= high])

@@ -3,7 +3,7 @@
 import itertools
 import time
 import uuid
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 from streamcluster_wire.errors import ErrorCode
 from tests.differential.schemas import read_reply, request_frame, schema
@@ -14,6 +14,7 @@ from tools.kafka import KafkaCluster
 _BOTH = {
     "auto.leader.rebalance.enable": "false",
     "broker.session.timeout.ms": 60_000,
+    "group.consumer.assignment.interval.ms": 0,
     "group.initial.rebalance.delay.ms": 0,
     "log.retention.ms": -1,
     "offsets.topic.num.partitions": 3,
@@ -23,9 +24,7 @@ _BOTH = {
 # These only take out delays, and work that Kafka would finish after its reply.
 _KAFKA_ONLY = {
     "controller.quorum.append.linger.ms": 0,
-    "controller.quorum.fetch.timeout.ms": 20_000,
-    "controller.quorum.request.timeout.ms": 20_000,
-    "group.consumer.assignment.interval.ms": 0,
+    "controller.quorum.fetch.timeout.ms": 10_000,
     "group.consumer.assignor.offload.enable": "false",
     "group.coordinator.append.linger.ms": 0,
     "log.initial.task.delay.ms": 86_400_000,
@@ -34,7 +33,7 @@ _KAFKA_ONLY = {
     "replica.fetch.wait.max.ms": 100,
 }
 GROUP, TRANSACTION = 0, 1
-TOPIC_RESOURCE = 2
+TOPIC_RESOURCE, BROKER_RESOURCE = 2, 4
 LATEST, EARLIEST = -1, -2
 
 
@@ -148,6 +147,10 @@ class Side:
         eventually(lambda: len(self.ask("DescribeCluster").brokers) == count, "all brokers")
         beacon = {"name": self._beacon, "num_partitions": 1, "replication_factor": 1}
         assert not self.ask("CreateTopics", topics=[beacon]).topics[0].error_code
+        # Kafka records this setting for the whole cluster by itself.
+        entry = {"name": "min.insync.replicas", "value": str(min(2, count))}
+        defaults = {"resource_type": BROKER_RESOURCE, "configs": [entry]}
+        assert not self.ask("IncrementalAlterConfigs", resources=[defaults]).responses[0].error_code
         for kind in (GROUP, TRANSACTION):
             self.coordinator("any", kind)
         self.settle()
@@ -164,22 +167,26 @@ class Side:
         eventually(lambda: self.ask(api, node, **body).error_code == ErrorCode.NONE, api)
 
 
-def _settings(nodes):
-    return _BOTH | {"min.insync.replicas": min(2, nodes)}
+def _settings(nodes, changes):
+    return _BOTH | {"min.insync.replicas": min(2, nodes)} | (changes or {})
 
 
-def kafka_cluster(folder, nodes):
-    return KafkaCluster(folder, nodes=nodes, config=_settings(nodes) | _KAFKA_ONLY)
-
-
-@contextmanager
-def kafka_side(folder, nodes):
-    with kafka_cluster(folder, nodes) as cluster:
-        yield Side("Kafka", cluster.bootstrap.split(","), cluster)
+def kafka_cluster(folder, nodes, settings=None):
+    return KafkaCluster(folder, nodes=nodes, config=_settings(nodes, settings) | _KAFKA_ONLY)
 
 
 @contextmanager
-def our_side(folder, nodes):
-    with LocalCluster(folder, brokers=nodes, config=_settings(nodes)) as cluster:
-        cluster.start_all()
-        yield Side("StreamCluster", [cluster.address(node) for node in range(nodes)], cluster)
+def kafka_side(folder, nodes, settings=None):
+    with (
+        kafka_cluster(folder, nodes, settings) as cluster,
+        closing(Side("Kafka", cluster.bootstrap.split(","), cluster)) as side,
+    ):
+        yield side
+
+
+@contextmanager
+def our_side(folder, nodes, settings=None):
+    with LocalCluster(folder, brokers=nodes, config=_settings(nodes, settings)) as cluster:
+        addresses = cluster.start_all().bootstrap.split(",")
+        with closing(Side("StreamCluster", addresses, cluster)) as side:
+            yield side

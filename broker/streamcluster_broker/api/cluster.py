@@ -1,4 +1,4 @@
-"""Metadata, DescribeCluster and DescribeTopicPartitions."""
+"""Metadata and DescribeCluster."""
 
 from collections.abc import Collection, Iterator
 
@@ -20,14 +20,9 @@ from streamcluster_broker.runtime import Runtime
 from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.message import NO_UUID, OPERATIONS_OMITTED
 from streamcluster_wire.messages.cluster import (
-    Cursor,
     DescribeClusterBroker,
     DescribeClusterRequest,
     DescribeClusterResponse,
-    DescribeTopicPartitionsRequest,
-    DescribeTopicPartitionsResponse,
-    DescribeTopicPartitionsResponsePartition,
-    DescribeTopicPartitionsResponseTopic,
     MetadataRequest,
     MetadataResponse,
     MetadataResponseBroker,
@@ -39,11 +34,12 @@ from streamcluster_wire.messages.cluster import (
 TOPIC_OPERATIONS = sum(1 << operation for operation in (3, 4, 5, 6, 7, 8, 10, 11))
 CLUSTER_OPERATIONS = sum(1 << operation for operation in (5, 7, 8, 9, 10, 11, 12))
 
-MAX_PARTITIONS_PER_PAGE = 2000
 # Of the topics that one Metadata request would create. The client asks again for the others.
 MAX_CREATIONS = 100
 # Metadata waits this long for a topic that it creates, which spares the client a retry.
 _CREATION_WAIT_MS = 1000
+# Two versions before it have the field, but may not use it.
+_FIRST_WITH_IDS = 12
 _BROKER_ENDPOINTS, _CONTROLLER_ENDPOINTS = 1, 2
 # Creation errors that asking again will not mend.
 _LASTING = (
@@ -68,7 +64,6 @@ class ClusterApi(AdminApi):
         return {
             MetadataRequest: self._metadata,
             DescribeClusterRequest: self._describe_cluster,
-            DescribeTopicPartitionsRequest: self._describe_partitions,
         }
 
     def _controller(self) -> int:
@@ -87,14 +82,18 @@ class ClusterApi(AdminApi):
         return set(self._unreached) - {broker_of(node) for node in leaders - {NO_NODE}}
 
     def _metadata(self, call: Call, request: MetadataRequest) -> None:
+        if call.version < _FIRST_WITH_IDS and any(
+            topic.name is None or topic.topic_id != NO_UUID for topic in request.topics or ()
+        ):
+            call.reply(_ids_refused(request))
+            return
         known = self._cluster.state.topics
         # Each is a name or an id. Version 0 has no null, and asks for all with an empty list.
         wanted: list[str | bytes] = list(known)
         if request.topics or (request.topics is not None and call.version > 0):
-            by_id = call.version >= 12
             wanted = list(
                 dict.fromkeys(
-                    topic.topic_id if by_id and topic.topic_id != NO_UUID else topic.name or ""
+                    topic.topic_id if topic.topic_id != NO_UUID else topic.name or ""
                     for topic in request.topics
                 )
             )
@@ -129,7 +128,7 @@ class ClusterApi(AdminApi):
         self, request: MetadataRequest, wanted: list[str | bytes], errors: dict[str, int]
     ) -> MetadataResponse:
         state = self._cluster.state
-        live = _live_nodes(state)
+        live = live_nodes(state)
         by_id = {}
         if any(isinstance(key, bytes) for key in wanted):
             by_id = {topic.id: topic for topic in state.topics.values()}
@@ -142,8 +141,12 @@ class ClusterApi(AdminApi):
                 code: int = ErrorCode.UNKNOWN_TOPIC_ID
                 topics.append(MetadataResponseTopic(error_code=code, name=None, topic_id=key))
             else:
-                code = errors.get(key) or _absence(key)
-                topics.append(MetadataResponseTopic(error_code=code, name=key))
+                code = errors.get(key) or why_absent(key)
+                topics.append(
+                    MetadataResponseTopic(
+                        error_code=code, name=key, topic_authorized_operations=operations
+                    )
+                )
         unlisted = self._unlisted()
         return MetadataResponse(
             brokers=[
@@ -196,33 +199,6 @@ class ClusterApi(AdminApi):
             )
         )
 
-    def _describe_partitions(self, call: Call, request: DescribeTopicPartitionsRequest) -> None:
-        state = self._cluster.state
-        names = sorted({topic.name for topic in request.topics} or state.topics)
-        cursor = request.cursor or Cursor()
-        lost = request.cursor and request.topics and cursor.topic_name not in names
-        if lost or cursor.partition_index < 0:
-            refused = [_refused(name, ErrorCode.INVALID_REQUEST) for name in names]
-            call.reply(DescribeTopicPartitionsResponse(topics=refused))
-            return
-        live = _live_nodes(state)
-        room = max(1, min(request.response_partition_limit, MAX_PARTITIONS_PER_PAGE))
-        topics, next_cursor = [], None
-        for name in (name for name in names if name >= cursor.topic_name):
-            topic = state.topics.get(name)
-            if topic is None:
-                topics.append(_refused(name, _absence(name)))
-                continue
-            first = cursor.partition_index if name == cursor.topic_name else 0
-            end = min(len(topic.partitions), first + room)
-            if room:
-                topics.append(_topic_page(topic, range(first, end), live))
-                room -= len(topics[-1].partitions)
-            if end < len(topic.partitions):
-                next_cursor = Cursor(topic_name=name, partition_index=end)
-                break
-        call.reply(DescribeTopicPartitionsResponse(topics=topics, next_cursor=next_cursor))
-
 
 def _nodes(state: ClusterState) -> Iterator[tuple[Broker, int, int]]:
     """Every shard's broker, node id and client port."""
@@ -231,7 +207,7 @@ def _nodes(state: ClusterState) -> Iterator[tuple[Broker, int, int]]:
             yield broker, node, broker.port + shard
 
 
-def _live_nodes(state: ClusterState) -> set[int]:
+def live_nodes(state: ClusterState) -> set[int]:
     return {node for broker in state.live_brokers() for node in broker.nodes()}
 
 
@@ -239,10 +215,20 @@ def _if_asked(operations: int, asked: bool) -> int:
     return operations if asked else OPERATIONS_OMITTED
 
 
-def _absence(name: str) -> ErrorCode:
+def why_absent(name: str) -> ErrorCode:
     if name_fault(name):
         return ErrorCode.INVALID_TOPIC_EXCEPTION
     return ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
+
+
+def _ids_refused(request: MetadataRequest) -> MetadataResponse:
+    code = ErrorCode.INVALID_REQUEST
+    return MetadataResponse(
+        topics=[
+            MetadataResponseTopic(error_code=code, name=topic.name, topic_id=topic.topic_id)
+            for topic in request.topics or ()
+        ]
+    )
 
 
 def _topic_metadata(topic: Topic, live: set[int], operations: int) -> MetadataResponseTopic:
@@ -264,31 +250,3 @@ def _topic_metadata(topic: Topic, live: set[int], operations: int) -> MetadataRe
         ],
         topic_authorized_operations=operations,
     )
-
-
-def _topic_page(
-    topic: Topic, indexes: range, live: set[int]
-) -> DescribeTopicPartitionsResponseTopic:
-    return DescribeTopicPartitionsResponseTopic(
-        name=topic.name,
-        topic_id=topic.id,
-        is_internal=topic.name in INTERNAL_TOPICS,
-        partitions=[
-            DescribeTopicPartitionsResponsePartition(
-                partition_index=index,
-                leader_id=partition.leader if partition.leader in live else NO_NODE,
-                leader_epoch=partition.leader_epoch,
-                replica_nodes=list(partition.replicas),
-                isr_nodes=list(partition.isr),
-                eligible_leader_replicas=list(partition.eligible),
-                last_known_elr=list(partition.suspects),
-                offline_replicas=[node for node in partition.replicas if node not in live],
-            )
-            for index, partition in ((index, topic.partitions[index]) for index in indexes)
-        ],
-        topic_authorized_operations=TOPIC_OPERATIONS,
-    )
-
-
-def _refused(name: str, code: ErrorCode) -> DescribeTopicPartitionsResponseTopic:
-    return DescribeTopicPartitionsResponseTopic(error_code=code, name=name)

@@ -15,31 +15,13 @@ from streamcluster_broker.config.broker import BrokerConfig
 from streamcluster_broker.net.stream import Stream
 from streamcluster_broker.observe.histogram import Histogram
 from streamcluster_broker.runtime import Runtime
-from streamcluster_wire.apis import API_BY_KEY, API_BY_REQUEST, Api
+from streamcluster_wire.apis import API_BY_KEY, Api
 from streamcluster_wire.codec import decoder
 from streamcluster_wire.errors import ErrorCode, MalformedError
 from streamcluster_wire.message import Message
-from streamcluster_wire.messages.cluster import (
-    ApiVersion,
-    ApiVersionsRequest,
-    ApiVersionsResponse,
-    FinalizedFeatureKey,
-    SupportedFeatureKey,
-)
+from streamcluster_wire.messages.cluster import ApiVersionsRequest
 
 logger = logging.getLogger(__name__)
-
-# Clients choose a protocol by these levels, which cannot be changed. Raise the epoch with any.
-FEATURES = {"group.version": 1, "transaction.version": 2}
-FEATURES_EPOCH = 1
-_SUPPORTED = [
-    SupportedFeatureKey(name=name, min_version=level, max_version=level)
-    for name, level in FEATURES.items()
-]
-_FINALIZED = [
-    FinalizedFeatureKey(name=name, min_version_level=level, max_version_level=level)
-    for name, level in FEATURES.items()
-]
 
 
 @dataclass(slots=True)
@@ -73,13 +55,11 @@ class Dispatcher:
         self.routes: dict[tuple[int, int], Route] = {}
         # Past this time our metadata may be stale, so a client that calls is hung up on.
         self.lease_until = float("-inf")
-        self._handlers: dict[type[Message], Callable[[Call, Any], None]] = {
-            ApiVersionsRequest: self._api_versions
-        }
+        self.handlers: dict[type[Message], Callable[[Call, Any], None]] = {}
         self._complain = Complaints(runtime, logger, logging.WARNING)
 
     def add(self, handlers: Handlers) -> None:
-        self._handlers.update(handlers)
+        self.handlers.update(handlers)
 
     def connect(
         self, stream: Stream, host: str, offer_again: Callable[[], None] | None = None
@@ -91,14 +71,14 @@ class Dispatcher:
 
     def route(self, key: int, version: int) -> Route:
         api = API_BY_KEY.get(key)
-        if api is None or api.request not in self._handlers:
+        if api is None or api.request not in self.handlers:
             raise MalformedError(f"API key {key} is not supported")
         if api.min_version <= version <= api.max_version:
-            route = Route(api, version, decoder(api.request, version), self._handlers[api.request])
+            route = Route(api, version, decoder(api.request, version), self.handlers[api.request])
             self.routes[key, version] = route
             return route
         if api.request is ApiVersionsRequest:
-            return Route(api, 0, lambda _frame, _position: None, self._api_versions)
+            return Route(api, 0, lambda _frame, _position: None, self.handlers[api.request])
         raise MalformedError(f"{api.name} version {version} is not supported")
 
     def refuse(self, connection: Connection, reason: str) -> None:
@@ -128,23 +108,3 @@ class Dispatcher:
         for route in self.routes.values():
             latencies[route.api.name] += route.latency
         return dict(latencies)
-
-    def _api_versions(self, call: Call, request: ApiVersionsRequest | None) -> None:
-        """With no request, the client's version was too new: it gets our range in version 0."""
-        apis = [
-            API_BY_REQUEST[kind] for kind in (self._handlers if request else [ApiVersionsRequest])
-        ]
-        versions = [
-            ApiVersion(api_key=api.key, min_version=api.min_version, max_version=api.max_version)
-            for api in sorted(apis, key=lambda api: api.key)
-        ]
-        error = ErrorCode.NONE if request else ErrorCode.UNSUPPORTED_VERSION
-        call.reply(
-            ApiVersionsResponse(
-                error_code=error,
-                api_keys=versions,
-                supported_features=_SUPPORTED,
-                finalized_features_epoch=FEATURES_EPOCH,
-                finalized_features=_FINALIZED,
-            )
-        )

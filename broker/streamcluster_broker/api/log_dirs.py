@@ -47,7 +47,9 @@ class LogDirApi:
         if normpath(path) != normpath(self._replicas.logs.path):
             return ErrorCode.LOG_DIR_NOT_FOUND
         topic = self._replicas.find_topic(name)
-        is_here = topic and (topic.id, index) in self._replicas.replicas
+        if topic is None or not 0 <= index < len(topic.partitions):
+            return ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
+        is_here = (topic.id, index) in self._replicas.replicas
         return ErrorCode.NONE if is_here else ErrorCode.REPLICA_NOT_AVAILABLE
 
     def _describe(self, call: Call, request: DescribeLogDirsRequest) -> None:

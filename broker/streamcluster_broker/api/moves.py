@@ -41,7 +41,7 @@ from streamcluster_wire.messages.moves import (
 T = TypeVar("T")
 _Key = tuple[str, int]
 
-_PREFERRED, _UNCLEAN = 0, 1
+_ELECTIONS = _PREFERRED, _UNCLEAN = 0, 1
 _CHECK_SECONDS = 0.1
 _HANDING_OVER = Outcome(
     ErrorCode.REQUEST_TIMED_OUT, "The leader has not handed over in time, though it may yet."
@@ -107,9 +107,7 @@ class MoveApi(AdminApi):
         call.reply(ListPartitionReassignmentsResponse(error_message=None, topics=topics))
 
     def _elect(self, call: Call, request: ElectLeadersRequest) -> None:
-        if request.election_type not in (_PREFERRED, _UNCLEAN):
-            call.reply(ElectLeadersResponse(error_code=ErrorCode.INVALID_REQUEST))
-            return
+        error = ErrorCode.NONE if request.election_type in _ELECTIONS else ErrorCode.INVALID_REQUEST
         asked, topics = request.topic_partitions, self._cluster.state.topics
         if asked is None:
             keys = [(name, n) for name in topics for n in range(len(topics[name].partitions))]
@@ -138,7 +136,7 @@ class MoveApi(AdminApi):
                 ReplicaElectionResult(topic=name, partition_result=partitions)
                 for name, partitions in _by_topic(shown, result).items()
             ]
-            call.reply(ElectLeadersResponse(replica_election_results=results))
+            call.reply(ElectLeadersResponse(error_code=error, replica_election_results=results))
 
         steps = [self._election(key, request.election_type) for key in keys]
         self._proposals.settle(steps, timeout_ms, await_handovers)
@@ -148,6 +146,8 @@ class MoveApi(AdminApi):
         return absence(state, *key) or state.topics[key[0]].partitions[key[1]]
 
     def _election(self, key: _Key, kind: int) -> Step:
+        if kind not in _ELECTIONS:
+            return Outcome(ErrorCode.INVALID_REQUEST, f"There is no election of type {kind}.")
         partition = self._partition(key)
         if isinstance(partition, Outcome):
             return partition

@@ -101,7 +101,7 @@ class TopicApi(AdminApi):
         assigned = step.assignments
         return CreatableTopicResult(
             name=name,
-            topic_id=NO_UUID if step.validate_only else step.topic_id,
+            topic_id=step.topic_id,
             error_message=None,
             num_partitions=len(assigned) or step.partitions,
             replication_factor=len(assigned[0]) if assigned else step.replication_factor,
@@ -115,10 +115,15 @@ class TopicApi(AdminApi):
 
     def _delete(self, call: Call, request: DeleteTopicsRequest) -> None:
         asked = request.topics + [DeleteTopicState(name=name) for name in request.topic_names]
-        keys = [(topic.name, topic.topic_id) for topic in asked]
-        twice, keys = repeated(keys), list(dict.fromkeys(keys))
+        given = [(topic.name, topic.topic_id) for topic in asked]
+        twice, keys = repeated(given), dict.fromkeys(given)
+        by_id = {topic_id for name, topic_id in keys.keys() - twice if name is None}
+        names = {t.id: name for name, t in self._cluster.state.topics.items() if t.id in by_id}
+        for topic_id, name in names.items():
+            if (name, NO_UUID) in keys:  # Given both ways, it gets one answer.
+                del keys[name, NO_UUID]
+                twice.add((None, topic_id))
         steps = [NAMED_TWICE if key in twice else self._deletion(call, *key) for key in keys]
-        names = {topic.id: name for name, topic in self._cluster.state.topics.items()}
 
         def answer(outcomes: list[Outcome]) -> None:
             results = [

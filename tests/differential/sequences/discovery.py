@@ -1,5 +1,7 @@
 """What a cluster speaks, who is in it, and who coordinates."""
 
+from collections import Counter
+
 from tests.differential.sides import GROUP, TRANSACTION
 
 
@@ -8,7 +10,8 @@ class Discovery:
         self.run = run
 
     def play(self):
-        self.run.play(90, {self.api_versions: 2, self.describe: 1, self.find_coordinator: 2})
+        others = (self.describe, self.update_features, self.describe_quorum, self.access_rules)
+        self.run.play(160, {self.api_versions: 2, self.find_coordinator: 2} | Counter(others))
 
     def api_versions(self):
         run, node = self.run, self.run.any_node()
@@ -39,6 +42,36 @@ class Discovery:
             include_cluster_authorized_operations=run.chance.random() < 0.5,
             include_fenced_brokers=run.chance.random() < 0.5,
         )
+
+    def update_features(self):
+        run = self.run
+        twists = {
+            "too high": {"max_version_level": 9},
+            "a downgrade that is not allowed": {"max_version_level": 1},
+            "unknown feature": {"feature": "no.such"},
+        }
+        update = {"feature": "transaction.version", "max_version_level": 2}
+        update |= twists.get(run.twist(*twists), {})
+        run.ask("UpdateFeatures", run.any_node(), feature_updates=[update])
+
+    def describe_quorum(self):
+        run = self.run
+        twist = run.twist("unknown topic", "unknown partition")
+        name = "other" if twist == "unknown topic" else "__cluster_metadata"
+        partitions = [{"partition_index": int(twist == "unknown partition")}]
+        topics = [{"topic_name": name, "partitions": partitions}]
+        run.ask("DescribeQuorum", run.any_node(), topics=topics)
+
+    def access_rules(self):
+        """Neither side has an authorizer."""
+        run = self.run
+        rule = {"resource_type": 2, "resource_name": "t", "resource_pattern_type": 3}
+        rule |= {"principal": "User:a", "host": "*", "operation": 3, "permission_type": 3}
+        wanted = {"resource_type_filter": 1, "pattern_type_filter": 1}
+        wanted |= {"operation": 1, "permission_type": 1}
+        run.ask("CreateAcls", run.any_node(), creations=[rule])
+        run.ask("DescribeAcls", run.any_node(), **wanted)
+        run.ask("DeleteAcls", run.any_node(), filters=[wanted])
 
     def find_coordinator(self):
         run = self.run

@@ -89,10 +89,9 @@ class Transactions:
         reply = self.ask_coordinator("InitProducerId", body, twist, version)
         self.await_markers(producer)
         if reply.error_code == ErrorCode.CONCURRENT_TRANSACTIONS:
-            # The open transaction has been aborted. The producer may be fenced by that.
+            # "Ask again when the open transaction is aborted": only the second answer counts.
+            self.run.mark(self.run.steps.pop().twist)
             reply = self.ask_coordinator("InitProducerId", body, twist, version)
-            if reply.error_code:
-                self.init(producer)
         producer.take(reply)
 
     def init_again(self):
@@ -109,6 +108,10 @@ class Transactions:
         }
         twist = self.run.twist(*twists)
         self.init(producer, twist, **twists.get(twist, {}))
+        if twist == "future epoch":
+            self.run.mark("after a fenced InitProducerId")
+            self.run.ask("DescribeTransactions", producer.node, transactional_ids=[producer.name])
+            self.init(producer)
 
     def add_partition(self, producer, index):
         twist = self.run.twist(

@@ -32,6 +32,7 @@ class DescribeLogDirsResult(Message):
     topics: list[DescribeLogDirsTopic] = []
     total_bytes: Annotated[Int64, Since(4)] = -1
     usable_bytes: Annotated[Int64, Since(4)] = -1
+    is_cordoned: Annotated[bool, Since(5)] = False
 
 
 class DescribeLogDirsResponse(Message):
