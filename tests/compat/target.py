@@ -12,6 +12,9 @@ CONFIG = {
     # Starting JVMs can starve a small machine, and a test that wants a failover kills a broker.
     "broker.session.timeout.ms": 20_000,
     "group.initial.rebalance.delay.ms": 0,
+    "group.consumer.heartbeat.interval.ms": 100,
+    "group.consumer.min.heartbeat.interval.ms": 100,
+    "group.consumer.assignment.interval.ms": 100,
 }
 _FEWER_PARTITIONS = {"offsets.topic.num.partitions": 2, "transaction.state.log.num.partitions": 2}
 

@@ -5,14 +5,14 @@ from collections import defaultdict
 import pytest
 
 from tests.compat.clients import CLIENTS
-from tests.compat.inspection import Groups
+from tests.compat.inspection import Groups, values_in
 from tests.harness.cluster import wait_until
 
 PARTITIONS = 4
 COUNT = 40
 SHARE = COUNT // PARTITIONS
 # In Java 3.9 the new protocol is only a preview.
-WITH_NEW_PROTOCOL = ()
+WITH_NEW_PROTOCOL = ("java", "confluent-kafka", "franz-go")
 
 pytestmark = pytest.mark.parametrize(
     ("name", "protocol"),
@@ -59,3 +59,35 @@ def test_each_record_is_read_once_through_rebalances(client, protocol, admin, bo
     assert read_by(["second"], "zstd") == [COUNT]
     client.ask("leave", "second")
     assert admin.committed(topic) == [3 * SHARE] * PARTITIONS
+
+
+def test_a_transaction_commits_or_aborts_records_and_offsets(client, protocol, admin, bootstrap):
+    source, target = admin.create_topic(PARTITIONS), admin.create_topic(PARTITIONS)
+
+    def copy(ending, committed):
+        client.ask("copy", "copier", target, COUNT, ending)
+        offsets = [committed] * PARTITIONS
+        wait_until(lambda: admin.committed(source) == offsets, f"the offsets {offsets}")
+
+    admin.produce(source, "a", COUNT)
+    client.ask("join_to_copy", "copier", source, protocol)
+    copy("commit", SHARE)
+    admin.produce(source, "b", COUNT)
+    copy("abort", SHARE)
+    copy("commit", 2 * SHARE)
+    admin.produce(source, "c", COUNT)
+    copy("abort", 2 * SHARE)
+    client.ask("leave", "copier")
+
+    # These can be read only once every transaction before them has ended.
+    last = admin.produce(target, "last", PARTITIONS)
+    read = []
+    client.ask("join", "reader", target, protocol)
+    wait_until(lambda: read.extend(client.ask("poll", "reader")) or {*last} <= {*read}, "the end")
+    client.ask("leave", "reader")
+
+    committed = numbered("commit-a") + numbered("commit-b") + last
+    aborted = numbered("abort-b") + numbered("abort-c")
+    assert sorted(read) == sorted(committed)
+    assert sorted(values_in(bootstrap, target, "read_uncommitted")) == sorted(committed + aborted)
+    assert admin.committed(source) == [2 * SHARE] * PARTITIONS
