@@ -169,8 +169,8 @@ spec:
                 type: integer
               replicationFactor:
                 default: 3
-                description: Replicas of each partition, for topics that name no factor and for consumer
-                  offsets.
+                description: Replicas of each partition, for topics that name no factor and for internal
+                  topics.
                 maximum: 1000
                 minimum: 1
                 type: integer

@@ -90,7 +90,7 @@ class ClusterSpec(Placement):
     brokers: Annotated[int, Field(ge=1, le=MAX_BROKERS), NUMBER] = 3
     """How many brokers there are. Partitions move onto new ones, and off those that are to go."""
     replication_factor: Annotated[int, Field(ge=1, le=MAX_BROKERS), NUMBER] = 3
-    """Replicas of each partition, for topics that name no factor and for consumer offsets."""
+    """Replicas of each partition, for topics that name no factor and for internal topics."""
     cpus: Annotated[int, Field(ge=1, le=MAX_SHARDS), NUMBER] = 1
     """Whole CPUs for each broker. It runs one shard on each."""
     memory: Size = "1Gi"
