@@ -1,11 +1,13 @@
 """A broker's settings file. The operator and `streamcluster local` write it."""
 
+import re
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
 MAX_SHARDS = 64
 MAX_BROKERS = 1000
+ETCD_URL = r"^https?://([A-Za-z0-9_.-]+|\[[0-9A-Fa-f:.]+\]):[0-9]{1,5}/?$"
 
 Port = Annotated[int, Meta(ge=1, le=65535)]
 ConfigValue = str | int | float | bool
@@ -26,10 +28,34 @@ class KubernetesStoreSettings(_Section, frozen=True, tag="kubernetes"):
     name: str
 
 
+class EtcdStoreSettings(_Section, frozen=True, kw_only=True, tag="etcd"):
+    # Client URLs of the members.
+    endpoints: Annotated[tuple[str, ...], Meta(min_length=1)]
+    # The register's keys are under it. No two clusters may share one.
+    prefix: Annotated[str, Meta(min_length=1, max_length=512)] = "/streamcluster"
+    # Without one, the system's authorities are trusted.
+    ca_file: str | None = None
+    cert_file: str | None = None
+    key_file: str | None = None
+    username: str | None = None
+    password_file: str | None = None
+
+    def __post_init__(self) -> None:
+        for url in self.endpoints:
+            if not re.fullmatch(ETCD_URL, url) or int(url.rstrip("/").rpartition(":")[2]) > 65535:
+                raise ValueError(f"endpoints: {url!r} is not like https://HOST:2379")
+            if url.startswith("http:") and (self.ca_file or self.cert_file):
+                raise ValueError(f"endpoints: {url} has no TLS, so certificates would go unused")
+        if (self.cert_file is None) != (self.key_file is None):
+            raise ValueError("certFile and keyFile go together")
+        if (self.username is None) != (self.password_file is None):
+            raise ValueError("username and passwordFile go together")
+
+
 class BrokerSettings(_Section, frozen=True, kw_only=True):
     broker_id: Annotated[int, Meta(ge=0, lt=MAX_BROKERS)]
     data_dir: str
-    store: SqliteStoreSettings | KubernetesStoreSettings
+    store: SqliteStoreSettings | KubernetesStoreSettings | EtcdStoreSettings
     # A file with the cluster's key, which peers and admin callers must hold.
     key_file: str
     # "host:port" of every broker's peer port, this one's too; the position is the broker id.

@@ -15,6 +15,10 @@ config:
 """
 
 
+def on_etcd(endpoints):
+    return PLAIN.replace("sqlite, path: register.db", f"etcd, endpoints: {endpoints}")
+
+
 @pytest.fixture
 def load(tmp_path):
     def load(content):
@@ -70,7 +74,7 @@ def test_the_environment_overrides_the_peer_host(load, monkeypatch):
         (PLAIN + "shards: 3\n", "line 9: shards is set twice"),
         (PLAIN + "  log.retention.ms: 1\n", "line 9: log.retention.ms is set twice"),
         (PLAIN + "peer_port: 1\n", "unknown field 'peer_port'; did you mean peerPort?"),
-        (PLAIN + "rack: &loop [*loop]\n", "rack.0: needs a single value"),
+        (PLAIN + "rack: &loop [*loop]\n", "rack.0.0.0: needs a single value"),
         (PLAIN + "port: many\n", "port: expected `int`, not 'many'"),
         (PLAIN + "port: 70000\n", "port: expected `int` <= 65535"),
         (PLAIN + "port: 65535\n", "port: 2 shards need ports beyond 65535"),
@@ -83,7 +87,11 @@ def test_the_environment_overrides_the_peer_host(load, monkeypatch):
         (PLAIN + "  default.replication.factor: 3\n", "3 is more than the 2 broker(s)"),
         (PLAIN.replace("dataDir: data\n", ""), "missing required field `dataDir`"),
         (PLAIN.replace("dataDir: data", "dataDir: ''"), "dataDir: '' is not a path"),
-        (PLAIN.replace("sqlite", "etcd"), "store.type: Invalid value 'etcd'"),
+        (PLAIN.replace("sqlite", "consul"), "store.type: Invalid value 'consul'"),
+        (on_etcd("[etcd:2379]"), "store: endpoints: 'etcd:2379' is not like https://HOST:2379"),
+        (on_etcd("['http://e:2379'], caFile: ca.crt"), "http://e:2379 has no TLS"),
+        (on_etcd("['https://e:2379'], certFile: a.crt"), "certFile and keyFile go together"),
+        (on_etcd("['https://e:2379'], username: me"), "username and passwordFile go together"),
         (PLAIN.replace("a:9192", "a"), "seeds: 'a' is not host:port"),
         (PLAIN.replace("[::1]", "a"), "seeds: a:9192 is listed twice"),
         (PLAIN.replace("brokerId: 1", "brokerId: 2"), "brokerId: 2 has no place"),

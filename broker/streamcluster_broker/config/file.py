@@ -13,12 +13,19 @@ from msgspec import structs
 from streamcluster_broker.config.broker import parse_broker_config
 from streamcluster_broker.config.setting import ConfigError, quoted, suggestion
 from streamcluster_broker.errors import StartupError
-from streamcluster_broker.settings import BrokerSettings, ConfigValue, SqliteStoreSettings
+from streamcluster_broker.settings import (
+    BrokerSettings,
+    ConfigValue,
+    EtcdStoreSettings,
+    SqliteStoreSettings,
+)
 
 PEER_HOST_VARIABLE = "STREAMCLUSTER_PEER_HOST"
 MIN_KEY_BYTES = 16
 
 _MAX_FILE_BYTES = 1024 * 1024
+# An alias can make YAML nest without end.
+_DEEPEST = 3
 _HOST = r"[A-Za-z0-9_.-]+"
 _IPV6 = r"[0-9A-Fa-f.]*:[0-9A-Fa-f:.]*:[0-9A-Fa-f.]*"
 _SEED = re.compile(rf"({_HOST}|\[{_IPV6}\]):([0-9]{{1,5}})")
@@ -91,7 +98,7 @@ def _plain(node: yaml.Node, path: tuple[str, ...]) -> Any:
         if node.tag.endswith(":null"):
             return None
         return _config_value(node) if path[:1] == ("config",) else node.value
-    if len(path) > 1:
+    if len(path) > (1 if path[:1] == ("config",) else _DEEPEST):
         raise ConfigError(f"{line}: {'.'.join(path)}: needs a single value")
     if isinstance(node, yaml.SequenceNode):
         return [_plain(item, (*path, str(index))) for index, item in enumerate(node.value)]
@@ -187,6 +194,14 @@ def _with_absolute_paths(settings: BrokerSettings, folder: Path) -> BrokerSettin
     store = settings.store
     if isinstance(store, SqliteStoreSettings):
         store = SqliteStoreSettings(path=absolute("store.path", store.path))
+    elif isinstance(store, EtcdStoreSettings):
+        named = zip(store.__struct_fields__, store.__struct_encode_fields__, strict=True)
+        files = {
+            field: absolute(f"store.{spelling}", getattr(store, field))
+            for field, spelling in named
+            if field.endswith("_file") and getattr(store, field) is not None
+        }
+        store = structs.replace(store, **files)
     return structs.replace(
         settings,
         data_dir=absolute("dataDir", settings.data_dir),

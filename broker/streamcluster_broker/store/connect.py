@@ -1,6 +1,6 @@
 """Opens the store that the settings name, without importing the others."""
 
-from streamcluster_broker.settings import BrokerSettings, SqliteStoreSettings
+from streamcluster_broker.settings import BrokerSettings, EtcdStoreSettings, SqliteStoreSettings
 from streamcluster_broker.store.base import Store
 
 
@@ -10,6 +10,10 @@ def open_store(settings: BrokerSettings) -> Store:
         from streamcluster_broker.store.sqlite import SqliteStore
 
         return SqliteStore(store.path)
+    if isinstance(store, EtcdStoreSettings):
+        from streamcluster_broker.store.etcd import EtcdStore
+
+        return EtcdStore(store)
     from streamcluster_broker.store.kubernetes import KubernetesStore
 
     return KubernetesStore(store.namespace, store.name)

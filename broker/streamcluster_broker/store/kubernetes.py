@@ -9,15 +9,15 @@ import http.client
 import json
 import os
 import secrets
-import select
 import ssl
 import threading
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 from streamcluster_broker.errors import StartupError
 from streamcluster_broker.store.base import Stored, StoreUnavailableError
+from streamcluster_broker.store.http import HTTP_FAULTS, Endpoint
 
 DATA_KEY = "register"
 # Writing the same bytes would keep the version and so fence nothing: every swap changes this too.
@@ -38,19 +38,16 @@ class KubernetesStore:
         timeout: float = 3.0,
     ) -> None:
         """The defaults are the pod's own API server and service account."""
-        address = urlsplit(url or _in_cluster_url())
+        url = url or _in_cluster_url()
         try:
             context = ssl.create_default_context(cafile=ca_file)
         except OSError as error:
             raise StartupError(f"{ca_file}: cannot read the API server's CA: {error}") from None
         # Python 3.13's strict mode rejects the CAs of many older clusters, which kubectl accepts.
         context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-        self._connection = http.client.HTTPSConnection(
-            address.hostname or "", address.port or 443, timeout=timeout, context=context
-        )
+        self._endpoint = Endpoint(url, timeout, lambda: context)
         self._path = (
-            f"{address.path.rstrip('/')}/api/v1/namespaces/{quote(namespace, safe='')}"
-            f"/secrets/{quote(name, safe='')}"
+            f"/api/v1/namespaces/{quote(namespace, safe='')}/secrets/{quote(name, safe='')}"
         )
         self._title = f"the Secret {namespace}/{name}"
         self._token = token
@@ -72,7 +69,7 @@ class KubernetesStore:
         return None if status == http.client.CONFLICT else self._stored(status, body).version
 
     def close(self) -> None:
-        self._connection.close()
+        self._endpoint.close()
 
     def _call(self, method: str, body: bytes | None = None) -> tuple[int, bytes]:
         with self._lock:
@@ -83,23 +80,10 @@ class KubernetesStore:
                     "Authorization": f"Bearer {token}",
                     "Accept": "application/json",
                     "Content-Type": "application/merge-patch+json",
-                    "User-Agent": "streamcluster-broker",
                 }
-                self._drop_if_closed()
-                self._connection.request(method, self._path, body, headers)
-                response = self._connection.getresponse()
-                return response.status, response.read()
-            except (OSError, http.client.HTTPException) as error:
-                self._connection.close()
+                return self._endpoint.call(method, self._path, body, headers)
+            except HTTP_FAULTS as error:
                 raise StoreUnavailableError(f"cannot reach {self._title}: {error}") from error
-
-    def _drop_if_closed(self) -> None:
-        """An idle connection is readable only when the server has hung up."""
-        if self._connection.sock is not None:
-            poller = select.poll()
-            poller.register(self._connection.sock, select.POLLIN)
-            if poller.poll(0):
-                self._connection.close()
 
     def _stored(self, status: int, body: bytes) -> Stored:
         if status == http.client.NOT_FOUND:
