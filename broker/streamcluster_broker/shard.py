@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from itertools import count
 
+from streamcluster_broker.api.acls import AclApi
 from streamcluster_broker.api.alter_configs import AlterConfigApi
 from streamcluster_broker.api.cluster import ClusterApi
 from streamcluster_broker.api.configs import ConfigApi
@@ -16,6 +17,7 @@ from streamcluster_broker.api.moves import MoveApi
 from streamcluster_broker.api.offsets import OffsetApi
 from streamcluster_broker.api.produce import ProduceApi
 from streamcluster_broker.api.producers import ProducersApi
+from streamcluster_broker.api.quorum import QuorumApi
 from streamcluster_broker.api.topic_pages import TopicPageApi
 from streamcluster_broker.api.topics import TopicApi
 from streamcluster_broker.api.versions import VersionApi
@@ -97,6 +99,8 @@ class Shard:
             ConfigApi(runtime, self, config),
             AlterConfigApi(runtime, self, config),
             MoveApi(runtime, self, config),
+            QuorumApi(self),
+            AclApi(),
             self._groups,
             self._transactions,
         ):

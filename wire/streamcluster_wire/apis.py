@@ -4,6 +4,7 @@ import msgspec
 
 from streamcluster_wire.message import Message
 from streamcluster_wire.messages import (
+    acls,
     cluster,
     commits,
     configs,
@@ -16,6 +17,7 @@ from streamcluster_wire.messages import (
     offsets,
     produce,
     producers,
+    quorum,
     topics,
     transactions,
 )
@@ -71,6 +73,9 @@ APIS = (
     _api(26, 0, 5, 3, transactions.EndTxnRequest, transactions.EndTxnResponse),
     _api(27, 1, 2, 1, transactions.WriteTxnMarkersRequest, transactions.WriteTxnMarkersResponse),
     _api(28, 0, 6, 3, commits.TxnOffsetCommitRequest, commits.TxnOffsetCommitResponse),
+    _api(29, 1, 3, 2, acls.DescribeAclsRequest, acls.DescribeAclsResponse),
+    _api(30, 1, 3, 2, acls.CreateAclsRequest, acls.CreateAclsResponse),
+    _api(31, 1, 3, 2, acls.DeleteAclsRequest, acls.DeleteAclsResponse),
     _api(32, 1, 4, 4, configs.DescribeConfigsRequest, configs.DescribeConfigsResponse),
     _api(33, 0, 2, 2, configs.AlterConfigsRequest, configs.AlterConfigsResponse),
     _api(34, 1, 2, 2, log_dirs.AlterReplicaLogDirsRequest, log_dirs.AlterReplicaLogDirsResponse),
@@ -99,6 +104,7 @@ APIS = (
     ),
     _api(47, 0, 0, NEVER, commits.OffsetDeleteRequest, commits.OffsetDeleteResponse),
     _api(57, 0, 2, 0, features.UpdateFeaturesRequest, features.UpdateFeaturesResponse),
+    _api(55, 0, 2, 0, quorum.DescribeQuorumRequest, quorum.DescribeQuorumResponse),
     _api(60, 0, 2, 0, cluster.DescribeClusterRequest, cluster.DescribeClusterResponse),
     _api(61, 0, 0, 0, producers.DescribeProducersRequest, producers.DescribeProducersResponse),
     _api(

@@ -59,6 +59,7 @@ class Tag(msgspec.Struct, frozen=True):
 
 Int8 = Annotated[int, Fixed("b")]
 Int16 = Annotated[int, Fixed("h")]
+UInt16 = Annotated[int, Fixed("H")]
 Int32 = Annotated[int, Fixed("i")]
 Int64 = Annotated[int, Fixed("q")]
 Uuid = Annotated[bytes, Fixed("16s")]
