@@ -112,7 +112,7 @@ def test_origins_run_from_the_topic_to_the_default():
     assert described["retention.ms"].origins == [
         ("retention.ms", "5", Source.TOPIC),
         ("log.retention.hours", "2", Source.BROKER_FILE),
-        ("log.retention.ms", "604800000", Source.DEFAULT),
+        ("log.retention.hours", "168", Source.DEFAULT),
     ]
     assert described["segment.ms"].value == "3600000"
     assert described["min.insync.replicas"].value == "1", "the recorded minimum is the one in force"

@@ -254,3 +254,12 @@ def test_every_time_is_found_after_a_restart(rig):
     found = [rig.call(log.find_timestamp, NOW_MS + 10 * number - 5, 30) for number in range(31)]
     assert found == [(n, NOW_MS + 10 * n, n // 20) for n in range(30)] + [None]
     assert rig.call(log.find_max_timestamp, 17) == (16, NOW_MS + 160, 0)
+
+
+def test_flush_ms_brings_only_its_own_logs_flush_forward(rig):
+    hasty, other = rig.open(0, flush_ms=50), rig.open(1)
+    for count in (1, 2):
+        for log in (hasty, other):
+            append(log, batch())
+        rig.runtime.advance(0.06)
+        assert (hasty.flushed_offset, other.flushed_offset) == (count, 0)

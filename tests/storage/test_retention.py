@@ -102,3 +102,14 @@ def test_a_cold_read_whose_segment_is_removed_moves_on(rig):
     rig.runtime.run_ready()
     assert results == [None]
     assert log.read(0, 3, 1000) == (stored[1], 2)
+
+
+def test_jitter_spreads_the_rolls_of_logs_that_began_together(rig):
+    logs = [rig.open(number, segment_ms=300_000, segment_jitter_ms=200_000) for number in range(20)]
+    for log in logs:
+        append(log, batch())
+    rolled = []
+    for seconds in (95, 100, 105):
+        rig.runtime.advance(seconds)
+        rolled.append(sum(len(log.segments) - 1 for log in logs))
+    assert 0 == rolled[0] < rolled[1] < rolled[2] == 20

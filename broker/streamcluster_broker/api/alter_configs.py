@@ -19,7 +19,12 @@ from streamcluster_broker.config.setting import ConfigError, quoted
 from streamcluster_broker.metadata.draft import DONE, Outcome
 from streamcluster_broker.metadata.dynamic_config import AlterBrokerConfig, AlterGroupConfig
 from streamcluster_broker.metadata.state import NO_NODE
-from streamcluster_broker.metadata.topic_changes import AlterTopicConfig, ConfigEdit, Operation
+from streamcluster_broker.metadata.topic_changes import (
+    AlterTopicConfig,
+    ConfigEdit,
+    Operation,
+    name_fault,
+)
 from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.messages.configs import (
     AlterConfigsRequest,
@@ -46,10 +51,10 @@ class AlterConfigApi(AdminApi):
     ) -> None:
         asked: Sequence[_Alteration] = request.resources
         keys = [(resource.resource_type, resource.resource_name) for resource in asked]
-        twice, resources = repeated(keys), dict(zip(keys, asked, strict=True))
+        twice = repeated(keys)
         steps = [
             NAMED_TWICE if key in twice else self._alteration(resource, request.validate_only)
-            for key, resource in resources.items()
+            for key, resource in zip(keys, asked, strict=True)
         ]
 
         def answer(outcomes: list[Outcome]) -> None:
@@ -60,7 +65,7 @@ class AlterConfigApi(AdminApi):
                     resource_type=resource_type,
                     resource_name=name,
                 )
-                for (resource_type, name), outcome in zip(resources, outcomes, strict=True)
+                for (resource_type, name), outcome in zip(keys, outcomes, strict=True)
             ]
             if isinstance(request, AlterConfigsRequest):
                 call.reply(AlterConfigsResponse(responses=results))
@@ -76,6 +81,8 @@ class AlterConfigApi(AdminApi):
         name, replace = resource.resource_name, isinstance(resource, AlterConfigsResource)
         try:
             match resource.resource_type:
+                case Resource.TOPIC if fault := name_fault(name):
+                    return Outcome(ErrorCode.INVALID_TOPIC_EXCEPTION, fault)
                 case Resource.TOPIC:
                     return AlterTopicConfig(
                         name=name,

@@ -362,9 +362,7 @@ def parse_broker_config(
 ) -> BrokerConfig:
     """The settings in force in a cluster of `brokers`, or a `ConfigError`."""
     parsed: dict[str, Any] = {n: broker_setting(n).parse(value) for n, value in values.items()}
-    for name in ("log.retention.ms", *COARSER_UNITS["log.retention.ms"]):
-        if parsed.get(name) == 0:
-            raise ConfigError(f"{name}: 0 would delete every record; use -1 to keep them all")
+    check_retention(parsed)
     for name, units in COARSER_UNITS.items():
         for coarser, unit_ms in units.items():
             if coarser in parsed:
@@ -388,6 +386,12 @@ def parse_broker_config(
                 f"{greater} ({config.value_of(greater)})"
             )
     return config
+
+
+def check_retention(values: Mapping[str, object]) -> None:
+    for name in ("log.retention.ms", *COARSER_UNITS["log.retention.ms"]):
+        if values.get(name) == 0:
+            raise ConfigError(f"{name}: 0 would delete every record; use -1 to keep them all")
 
 
 def live_settings(config: Mapping[str, ConfigValue]) -> dict[str, str]:

@@ -34,12 +34,12 @@ class Origin(NamedTuple):
 class Described(NamedTuple):
     setting: Setting
     value: str | None
-    # Strongest first, and never empty.
+    # Strongest first.
     origins: list[Origin]
 
     @property
     def source(self) -> Source:
-        return self.origins[0].source
+        return self.origins[0].source if self.origins else Source.DEFAULT
 
 
 def describe_broker(config: BrokerConfig) -> Iterator[Described]:
@@ -96,8 +96,7 @@ def _topic_defaults(values: tuple[Any, ...]) -> dict[str, Described]:
         if entry.broker_name:
             value, origins = _value(config, entry.broker_name), _origins(config, entry.broker_name)
         else:
-            value = _default(entry.setting)
-            origins = [Origin(name, value, Source.DEFAULT)]
+            value, origins = _default(entry.setting), []
         defaults[name] = Described(entry.setting, value, origins)
     return defaults
 
@@ -115,6 +114,7 @@ def _origins(config: BrokerConfig, name: str) -> list[Origin]:
     def source(synonym: str) -> Source:
         return Source.CLUSTER if synonym in config.recorded else Source.BROKER_FILE
 
+    synonyms = name, *COARSER_UNITS.get(name, ())
     changed, values = [], {}
     for altered in config.altered:
         if altered.name == name:
@@ -125,8 +125,8 @@ def _origins(config: BrokerConfig, name: str) -> list[Origin]:
         *changed,
         *(
             Origin(synonym, values.get(synonym, _value(config, synonym)), source(synonym))
-            for synonym in (name, *COARSER_UNITS.get(name, ()))
+            for synonym in synonyms
             if synonym in config.given
         ),
-        Origin(name, _default(BROKER_SETTINGS[name]), Source.DEFAULT),
+        Origin(synonyms[-1], _default(BROKER_SETTINGS[synonyms[-1]]), Source.DEFAULT),
     ]

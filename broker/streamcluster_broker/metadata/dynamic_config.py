@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from streamcluster_broker.config.broker import BROKER_SETTINGS, COARSER_UNITS
+from streamcluster_broker.config.broker import BROKER_SETTINGS, COARSER_UNITS, check_retention
 from streamcluster_broker.config.dynamic import ALTERABLE_SETTINGS, CLUSTER_WIDE
 from streamcluster_broker.config.setting import ConfigError, quoted, spell, suggestion
 from streamcluster_broker.metadata.draft import DONE, Draft, Outcome
@@ -39,7 +39,9 @@ class AlterBrokerConfig(Struct, tag=True, frozen=True, kw_only=True):
                 continue
             text = edit.applied_to(config.get(edit.name, spell(self.default_cleanup_policy)))
             try:
-                config[edit.name] = spell(ALTERABLE_SETTINGS[edit.name].parse(text))
+                value = ALTERABLE_SETTINGS[edit.name].parse(text)
+                check_retention({edit.name: value})
+                config[edit.name] = spell(value)
             except ConfigError as error:
                 return Outcome(ErrorCode.INVALID_REQUEST, str(error))
         edited = {
