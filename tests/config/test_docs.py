@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from streamcluster_broker.config.broker import BROKER_SETTINGS, LIVE_SETTINGS
+from streamcluster_broker.config.group_settings import GROUP_SETTINGS
 from streamcluster_broker.config.setting import INT_MAX, LONG_MAX, Setting, spell
 from streamcluster_broker.config.throttles import THROTTLE_SETTINGS
 from streamcluster_broker.config.topic_settings import TOPIC_SETTINGS
@@ -68,6 +69,11 @@ def test_broker_settings():
 def test_throttles():
     rows = [f"| `{name}` | {setting.doc} |" for name, setting in THROTTLE_SETTINGS.items()]
     assert rows_under("configuration.md", "Throttles") == rows
+
+
+def test_group_settings():
+    rows = [f"| `{name}` | {entry.setting.doc} |" for name, entry in GROUP_SETTINGS.items()]
+    assert rows_under("configuration.md", "Group settings") == rows
 
 
 def test_topic_settings():

@@ -11,12 +11,11 @@ from streamcluster_broker.config.throttles import THROTTLE_SETTINGS
 from streamcluster_broker.config.topic_settings import TOPIC_SETTINGS
 
 DYNAMIC_SETTINGS = {
-    name: setting
-    for name, setting in BROKER_SETTINGS.items()
-    if any(entry.broker_name == name for entry in TOPIC_SETTINGS.values())
-    or name.startswith("log.cleaner.")
-    or name
-    in (
+    name: BROKER_SETTINGS[name]
+    for name in (
+        *(entry.broker_name for entry in TOPIC_SETTINGS.values() if entry.broker_name),
+        "log.cleaner.backoff.ms",
+        "log.cleaner.dedupe.buffer.size",
         "log.dir.min.free.bytes",
         "max.connections",
         "producer.id.expiration.ms",
