@@ -103,6 +103,11 @@ class Rig:
         topic = Topic(id=self.runtime.random_bytes(16), name=name, partitions=partitions)
         self._set_topics({**self.cluster.state.topics, name: topic})
 
+    def grow_topic(self, name, count):
+        topic = self.cluster.state.topics[name]
+        grown = structs.replace(topic, partitions=topic.partitions[:1] * count)
+        self._set_topics({**self.cluster.state.topics, name: grown})
+
     def delete_topic(self, name):
         self._set_topics({n: t for n, t in self.cluster.state.topics.items() if n != name})
 
