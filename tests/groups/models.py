@@ -208,7 +208,11 @@ class ClassicConsumer(_Model):
 
     def _sync(self):
         return groups.SyncGroupRequest(
-            generation_id=self.epoch, assignments=self._shares, **self._identity()
+            generation_id=self.epoch,
+            protocol_type="consumer",
+            protocol_name="sticky",
+            assignments=self._shares,
+            **self._identity(),
         )
 
     def _heartbeat(self):

@@ -236,6 +236,9 @@ class Client:
             groups.SyncGroupRequestAssignment(member_id=member_id, assignment=share)
             for member_id, share in (shares or {}).items()
         ]
+        protocol = self._latest.protocol_name or next(iter(self.protocols))
+        kind = self._join_fields["protocol_type"]
+        fields = {"protocol_type": kind, "protocol_name": protocol, **fields}
         request = groups.SyncGroupRequest(assignments=assignments, **self._credentials(), **fields)
         return self._rig.send(request, version)
 

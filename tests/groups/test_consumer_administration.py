@@ -2,12 +2,11 @@
 
 import pytest
 
-from streamcluster_broker.groups.partition import SWEEP_SECONDS
 from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.messages import commits
 from streamcluster_wire.messages.groups import ListGroupsRequest
 from tests.groups.models import Consumer, describe, settle
-from tests.groups.rig import GROUP, Rig, errors
+from tests.groups.rig import GROUP, SWEEP_SECONDS, Rig, errors
 
 ORDERS, REFUNDS = ("orders", 0), ("refunds", 0)
 FULL = ErrorCode.GROUP_MAX_SIZE_REACHED

@@ -154,7 +154,8 @@ def test_a_bad_join_disturbs_no_one(rig, options, error):
 
 def test_a_sync_for_another_protocol_is_refused(rig):
     leader, _ = rig.stable()
-    assert leader.sync(protocol_name="sticky").error == ErrorCode.INCONSISTENT_GROUP_PROTOCOL
+    for wrong in ("sticky", None):
+        assert leader.sync(protocol_name=wrong).error == ErrorCode.INCONSISTENT_GROUP_PROTOCOL
 
 
 def test_a_silent_member_is_removed_when_its_session_ends(rig):

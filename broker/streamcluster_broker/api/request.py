@@ -44,7 +44,8 @@ class Request:
 
     @property
     def client_host(self) -> str:
-        return self._connection.host
+        """As Java prints an address, which is how Kafka's tools and records have it."""
+        return f"/{self._connection.host}"
 
     def reply(self, response: Message) -> None:
         self.expire = None

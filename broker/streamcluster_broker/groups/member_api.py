@@ -22,6 +22,7 @@ from streamcluster_wire.messages.groups import (
 
 MAX_PROTOCOLS = 64
 _FIRST_BATCHED_LEAVE_VERSION = 3
+_FIRST_SYNC_VERSION_WITH_PROTOCOL = 5
 
 
 def _classic_side(group: AnyGroup) -> ClassicGroup | ClassicMembers:
@@ -41,6 +42,10 @@ class MemberApi:
             _classic_side(group).join(call, request)
 
     def sync(self, call: Call, request: SyncGroupRequest) -> None:
+        is_vague = request.protocol_type is None or request.protocol_name is None
+        if is_vague and call.version >= _FIRST_SYNC_VERSION_WITH_PROTOCOL:
+            call.reply(SyncGroupResponse(error_code=ErrorCode.INCONSISTENT_GROUP_PROTOCOL))
+            return
         group = self._group(request.group_id)
         if group is ErrorCode.COORDINATOR_LOAD_IN_PROGRESS:
             # The rebalance died with the last coordinator, so the member must join again.

@@ -1,10 +1,9 @@
 """DescribeTransactions and ListTransactions."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from streamcluster_broker.api.call import Call, UnfinishedError
-from streamcluster_broker.groups.consumer.patterns import PatternError, compile_pattern
+from streamcluster_broker.patterns import Pattern, PatternError
 from streamcluster_broker.runtime import Runtime
 from streamcluster_broker.transactions.directory import Directory
 from streamcluster_broker.transactions.transaction import State, by_topic
@@ -45,13 +44,15 @@ class AdminApi:
             return
         text = request.transactional_id_pattern
         try:
-            pattern = compile_pattern(text) if text else None
+            pattern = Pattern(text) if text else None
         except PatternError:
             call.reply(ListTransactionsResponse(error_code=ErrorCode.INVALID_REGULAR_EXPRESSION))
         else:
             raise UnfinishedError(self._list(call, request, pattern))
 
-    def _list(self, call: Call, request: ListTransactionsRequest, pattern: Any) -> Iterator[None]:
+    def _list(
+        self, call: Call, request: ListTransactionsRequest, pattern: Pattern | None
+    ) -> Iterator[None]:
         labels, producers = dict.fromkeys(request.state_filters), set(request.producer_id_filters)
         duration_ms, now_ms = request.duration_filter, self._runtime.wall_ms()
         found = []
@@ -62,7 +63,7 @@ class AdminApi:
                     (not labels or label in labels)
                     and (not producers or each.producer_id in producers)
                     and (duration_ms < 0 or now_ms - each.started_ms > duration_ms)
-                    and (pattern is None or pattern.fullmatch(name.encode()))
+                    and (pattern is None or pattern.matches(name))
                 ):
                     found.append(
                         ListedTransaction(

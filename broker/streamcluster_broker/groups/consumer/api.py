@@ -11,8 +11,8 @@ from streamcluster_broker.groups.consumer.context import Context
 from streamcluster_broker.groups.consumer.group import ConsumerGroup
 from streamcluster_broker.groups.consumer.heartbeat import heartbeat
 from streamcluster_broker.groups.consumer.member import AWAY, JOINING, Member, RefusedError
-from streamcluster_broker.groups.consumer.patterns import PatternError, compile_pattern
 from streamcluster_broker.groups.directory import Directory
+from streamcluster_broker.patterns import Pattern, PatternError
 from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.messages.consumer_groups import (
     ConsumerGroupDescribeRequest,
@@ -64,7 +64,7 @@ class ConsumerApi:
             raise RefusedError(ErrorCode.UNSUPPORTED_ASSIGNOR, message)
         if (pattern := request.subscribed_topic_regex) and request.member_epoch >= JOINING:
             try:
-                compile_pattern(pattern)
+                Pattern(pattern)
             except PatternError as error:
                 message = f"{quoted(pattern)} is not a valid regular expression: {error}."
                 raise RefusedError(ErrorCode.INVALID_REGULAR_EXPRESSION, message) from None

@@ -33,9 +33,9 @@ class ClassicMembers:
         try:
             self._join(call, request)
         except RefusedError as refusal:
-            refuse_join(call, refusal.code, request.member_id)
+            refuse_join(call, refusal.code)
         except UnreadableError:
-            refuse_join(call, ErrorCode.INCONSISTENT_GROUP_PROTOCOL, request.member_id)
+            refuse_join(call, ErrorCode.INCONSISTENT_GROUP_PROTOCOL)
 
     def sync(self, call: Call, request: SyncGroupRequest) -> None:
         group = self._group

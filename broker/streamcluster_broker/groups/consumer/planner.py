@@ -4,7 +4,6 @@ The group's epoch rises when its members, their subscriptions or their topics ch
 computes the target for that epoch from a snapshot, and installs it in one step.
 """
 
-import hashlib
 import logging
 import math
 from collections import Counter
@@ -12,14 +11,14 @@ from collections.abc import Iterable
 
 from streamcluster_broker.groups.budget import NAME_OVERHEAD, PARTITION_OVERHEAD, Budget
 from streamcluster_broker.groups.consumer import records
-from streamcluster_broker.groups.consumer.assignors import ASSIGNORS, Cohort, Shares
-from streamcluster_broker.groups.consumer.catalog import Catalog, Listing, Place
+from streamcluster_broker.groups.consumer.assignors import ASSIGNORS, Shares
+from streamcluster_broker.groups.consumer.catalog import Catalog, Place
 from streamcluster_broker.groups.consumer.context import Context
 from streamcluster_broker.groups.consumer.jobs import Steps
 from streamcluster_broker.groups.consumer.member import FIRST_EPOCH, Member, Profile, Subscription
-from streamcluster_broker.groups.consumer.patterns import matching
 from streamcluster_broker.groups.consumer.records import Kind
 from streamcluster_broker.groups.consumer.roster import Roster
+from streamcluster_broker.groups.consumer.topics import Matches, cohorts_of, hash_of, matching
 from streamcluster_broker.groups.store import GroupStore
 from streamcluster_broker.groups.writer import Entry
 from streamcluster_broker.runtime import Timer
@@ -28,9 +27,6 @@ log = logging.getLogger(__name__)
 
 NO_ROOM_PAUSE_SECONDS = 30.0
 _UNSEEN = -1
-
-# The topics that each pattern matches.
-_Matches = dict[str, frozenset[str]]
 
 
 class Planner:
@@ -46,7 +42,7 @@ class Planner:
         self._budget = budget
         self._members = members
         self._topics_hash = 0
-        self._matches: _Matches = {}
+        self._matches: Matches = {}
         self._catalog_version = _UNSEEN
         self._charged = 0
         self._assigned_ms = 0
@@ -148,7 +144,7 @@ class Planner:
         profiles = [member.profile for member in members]
         yield len(members)
         matches = yield from self._match(profiles, catalog)
-        cohorts, topics = yield from _cohorts(profiles, matches, catalog)
+        cohorts, topics = yield from cohorts_of(profiles, matches, catalog)
         weight = PARTITION_OVERHEAD * sum(topic.partitions for topic in topics)
         weight += NAME_OVERHEAD * sum(map(len, matches.values()))
         if not self._budget.allows(weight - self._charged):
@@ -157,7 +153,7 @@ class Planner:
             return
         self._charge(weight)
         self._matches, self._catalog_version = matches, catalog.version
-        if (topics_hash := _hash(topics)) != self._topics_hash:
+        if (topics_hash := hash_of(topics)) != self._topics_hash:
             self._topics_hash = topics_hash
             if self.epoch == self.target_epoch:
                 self.bump()
@@ -169,7 +165,7 @@ class Planner:
             shares = yield from assign(cohorts, [member.target for member in members])
             yield from self._install(epoch, members, profiles, shares)
 
-    def _match(self, profiles: list[Profile], catalog: Catalog) -> Steps[_Matches]:
+    def _match(self, profiles: list[Profile], catalog: Catalog) -> Steps[Matches]:
         known = self._matches if catalog.version == self._catalog_version else {}
         matches = {}
         for pattern in dict.fromkeys(profile.subscription.pattern for profile in profiles):
@@ -211,29 +207,3 @@ def _rank(member: Member) -> tuple[bool, str]:
     """Static members go by their instance, so that a restart does not shift their ranges."""
     instance_id = member.profile.instance_id
     return instance_id is None, instance_id or member.id
-
-
-def _cohorts(
-    profiles: list[Profile], matches: _Matches, catalog: Catalog
-) -> Steps[tuple[list[Cohort], set[Listing]]]:
-    """The members by subscription, and all their topics that exist."""
-    cohorts: dict[Subscription, Cohort] = {}
-    topics: set[Listing] = set()
-    for number, profile in enumerate(profiles):
-        subscription = profile.subscription
-        if (cohort := cohorts.get(subscription)) is None:
-            names = subscription.names.union(matches.get(subscription.pattern, ()))
-            listed = [catalog.by_name[name] for name in names if name in catalog.by_name]
-            cohort = cohorts[subscription] = Cohort([], listed)
-            topics.update(listed)
-            yield len(names)
-        cohort.members.append(number)
-        yield 1 + len(subscription.names) // 16
-    return list(cohorts.values()), topics
-
-
-def _hash(topics: set[Listing]) -> int:
-    if not topics:
-        return 0
-    parts = sorted(topic.id + topic.partitions.to_bytes(4) for topic in topics)
-    return int.from_bytes(hashlib.blake2b(b"".join(parts), digest_size=8).digest(), signed=True)
