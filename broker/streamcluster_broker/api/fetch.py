@@ -5,13 +5,7 @@ from streamcluster_broker.api.dispatch import Traffic
 from streamcluster_broker.api.reading import Reading, Surroundings
 from streamcluster_broker.api.session_reading import SessionReading
 from streamcluster_broker.api.sessions import NO_SESSION, SESSIONLESS_EPOCH, Session, Sessions
-from streamcluster_broker.api.sources import (
-    DEBUGGING_CONSUMER,
-    READ_COMMITTED,
-    Reach,
-    Source,
-    reach_of,
-)
+from streamcluster_broker.api.sources import ISOLATION_LEVELS, Reach, Source, reach_of
 from streamcluster_broker.replication.manager import NO_LEADERS, ReplicaManager
 from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.messages.fetch import (
@@ -35,12 +29,10 @@ class FetchApi:
         return {FetchRequest: self._fetch}
 
     def _fetch(self, call: Call, request: FetchRequest) -> None:
-        if not 0 <= request.isolation_level <= READ_COMMITTED:
+        if request.isolation_level not in ISOLATION_LEVELS:
             self._refuse(call, _refusal_of_all(request, call.version))
             return
         reach = reach_of(self._shard.replicas, request.rack_id) if request.rack_id else _UNKNOWN
-        if DEBUGGING_CONSUMER in (request.replica_id, request.replica_state.replica_id):
-            reach = Reach.NEAR
         if request.session_epoch != SESSIONLESS_EPOCH or request.session_id != NO_SESSION:
             session = self._sessions.take_up(request, call.version >= _FIRST_WITH_TOPIC_IDS)
             if isinstance(session, Session):
@@ -76,12 +68,11 @@ class _PlainReading(Reading):
 
     def start(self) -> None:
         self._response = FetchResponse()
-        all_leaders, is_far = self._shard.replicas.leaders, self._reach is _FAR
         has_data = False
         source: Source | None
         for topic in self._request.topics:
             key = topic.topic or topic.topic_id
-            leaders = all_leaders.get(key, NO_LEADERS)
+            leaders = self._shard.replicas.leaders.get(key, NO_LEADERS)
             results = []
             for wanted in topic.partitions:
                 index, epoch = wanted.partition, wanted.current_leader_epoch
@@ -90,8 +81,12 @@ class _PlainReading(Reading):
                 )
                 results.append(result)
                 source = leaders.get(index)
-                is_usual = source is not None and (epoch == source.epoch or epoch < 0)
-                if not is_usual or is_far or wanted.last_fetched_epoch >= 0:
+                if (
+                    source is None
+                    or (epoch != source.epoch and epoch >= 0)
+                    or wanted.last_fetched_epoch >= 0
+                    or self._reach is _FAR
+                ):
                     source = self._locate(key, wanted, result)
                 if source is not None:
                     self._wanted.append((source, wanted, result))

@@ -8,6 +8,7 @@ from streamcluster_broker.api.call import Call, Handlers
 from streamcluster_broker.api.leaders import find_leader
 from streamcluster_broker.api.sources import (
     DEBUGGING_CONSUMER,
+    ISOLATION_LEVELS,
     READ_COMMITTED,
     Reach,
     Source,
@@ -99,7 +100,7 @@ class OffsetApi:
         name: str,
         wanted: ListOffsetsPartition | None,
     ) -> Source | ErrorCode:
-        if not 0 <= request.isolation_level <= READ_COMMITTED:
+        if request.isolation_level not in ISOLATION_LEVELS:
             return ErrorCode.UNKNOWN_SERVER_ERROR  # as in Kafka
         if wanted is None:
             return ErrorCode.INVALID_REQUEST

@@ -4,6 +4,7 @@ from streamcluster_broker.api.call import Call
 from streamcluster_broker.api.dispatch import Traffic
 from streamcluster_broker.api.leaders import leader_hint
 from streamcluster_broker.api.sources import (
+    DEBUGGING_CONSUMER,
     Reach,
     Source,
     end_of_epoch,
@@ -110,7 +111,10 @@ class Reading:
     ) -> Source | None:
         """Where to read a partition. None if `result` is complete without a read."""
         replicas, index, offset = self._shard.replicas, wanted.partition, wanted.fetch_offset
-        source = find_source(replicas, key, index, wanted.current_leader_epoch, self._reach)
+        request, reach = self._request, self._reach
+        if DEBUGGING_CONSUMER in (request.replica_id, request.replica_state.replica_id):
+            reach = Reach.NEAR
+        source = find_source(replicas, key, index, wanted.current_leader_epoch, reach)
         if isinstance(source, ErrorCode):
             self._fail(result, source)
             return None
@@ -127,8 +131,8 @@ class Reading:
                 result.diverging_epoch = EpochEndOffset(epoch=epoch, end_offset=end_offset)
                 self._answer_unread(source, result)
                 return None
-        if self._reach is Reach.FAR and isinstance(source, Leader):
-            node = follower_in_rack(replicas, source, index, self._request.rack_id, offset)
+        if reach is Reach.FAR and isinstance(source, Leader):
+            node = follower_in_rack(replicas, source, index, request.rack_id, offset)
             if node != NO_NODE:
                 result.preferred_read_replica = node
                 self._answer_unread(source, result)

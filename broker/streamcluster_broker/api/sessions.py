@@ -180,6 +180,8 @@ class Sessions:
         before = len(session.entries)
         is_sound = session.update(request)
         size = len(session.entries)
+        if is_sound and size == before:
+            return True
         self._partitions += size - before
         if is_sound and size <= MAX_PARTITIONS_PER_SESSION and self._partitions <= MAX_PARTITIONS:
             return True

@@ -14,7 +14,7 @@ Source = Leader | Mirror
 
 # In place of a replica's id: a tool that compares replicas, and so may read any of them.
 DEBUGGING_CONSUMER = -2
-READ_COMMITTED = 1
+ISOLATION_LEVELS = READ_UNCOMMITTED, READ_COMMITTED = 0, 1
 
 
 class Reach(IntEnum):
