@@ -202,3 +202,27 @@ class Scenarios:
             assert found.error_code == ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
             assert await cluster.coordinator(topic) in cluster.metadata.nodes
             assert topic not in [each.name for each in (await cluster.refresh()).topics]
+
+    async def test_each_isolation_level_gets_its_records_and_no_marker(self, bootstrap, topic):
+        await create(bootstrap, topic)
+        native = confluent_kafka.Producer(
+            {"bootstrap.servers": bootstrap, "transactional.id": topic}
+        )
+        native.init_transactions(60)
+        commit, abort = native.commit_transaction, native.abort_transaction
+        for value, end in ((b"kept", commit), (b"aborted", abort), (b"open", native.flush)):
+            native.begin_transaction()
+            native.produce(topic, value)
+            native.flush(60)
+            end(60)
+        place = Partition(topic, 0)
+        async with Consumer(bootstrap, [topic]) as consumer:
+            rows = [(row[1], row[4]) for row in rows_of(await read(consumer, 3))]
+            assert rows == [(0, b"kept"), (2, b"aborted"), (4, b"open")]
+        async with Consumer(bootstrap, [topic], isolation="read_committed") as consumer:
+            assert [row[4] for row in rows_of(await read(consumer, 1))] == [b"kept"]
+            while consumer.positions() != {place: 4}:
+                assert await consumer.poll(0.1) == []
+            assert await consumer.end_offsets([place]) == {place: 4}
+            commit(60)
+            assert [row[4] for row in rows_of(await read(consumer, 1))] == [b"open"]

@@ -129,6 +129,7 @@ async def test_each_address_that_fails_is_named_with_its_cause(monkeypatch):
         (lambda: Producer("a", in_flight=6), "5 or less"),
         (lambda: Producer("a", compression="zip"), "none, gzip, snappy, lz4, zstd"),
         (lambda: Consumer("a", start="first"), "start must be"),
+        (lambda: Consumer("a", isolation="committed"), "isolation must be"),
         (lambda: Consumer("a", commit_interval=0), "commit_interval must be above 0"),
     ],
 )
