@@ -4,6 +4,7 @@ from tests.differential.sequences.classic_groups import ClassicGroups
 from tests.differential.sequences.consumer_groups import ConsumerGroups
 from tests.differential.sequences.discovery import Discovery
 from tests.differential.sequences.fetch_sessions import FetchSessions
+from tests.differential.sequences.group_changes import GroupChanges
 from tests.differential.sequences.producers import Producers
 from tests.differential.sequences.records import Records
 from tests.differential.sequences.replicas import Replicas
@@ -21,5 +22,6 @@ SEQUENCES = {
     "fetch-sessions": FetchSessions,
     "classic-groups": ClassicGroups,
     "consumer-groups": ConsumerGroups,
+    "group-changes": GroupChanges,
     "transactions": Transactions,
 }

@@ -99,12 +99,13 @@ class Records:
         request_twists = {
             "small limit": {"max_bytes": chance.choice([0, 1, 300])},
             "waits in vain": {"min_bytes": 1 << 20, "max_wait_ms": 10},
+            "negative limit": {"max_bytes": -1},
+            "as a follower": {"replica_id": 77, "replica_state": {"replica_id": 77}},
             "read committed": {"isolation_level": 1},
             "from a rack": {"rack_id": "somewhere"},
         }
         others = ("past the end", "before the start", "with an unknown topic", "nothing")
-        # Not at a follower, which serves what it has learnt is committed.
-        twist = run.twist(*_MISSES[:3], *partition_twists, *request_twists, *others)
+        twist = run.twist(*_MISSES, *partition_twists, *request_twists, *others, "partition twice")
         topic, index, node, start, end = self.aim(twist)
         offset = {"past the end": end + 1, "before the start": start - 1}.get(
             twist, chance.randint(max(start, end - 12), end)
@@ -112,7 +113,7 @@ class Records:
         topics = [fetched(topic, index, offset, **partition_twists.get(twist, {}))]
         if twist == "with an unknown topic":
             topics.append(fetched(run.nowhere, 0, 0))
-        topics = [] if twist == "nothing" else topics
+        topics *= {"nothing": 0, "partition twice": 2}.get(twist, 1)
         run.ask("Fetch", node, topics=topics, **request_twists.get(twist, {}))
 
     def look_up(self):

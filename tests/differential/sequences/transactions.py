@@ -34,7 +34,8 @@ class Producer:
 class Transactions:
     def __init__(self, run):
         self.run = run
-        self.topic = run.create_topic("t", 2)
+        # Markers are years newer than the records, and Kafka's fetch ends where a segment does.
+        self.topic = run.create_topic("t", 2, {"segment.ms": str(2**62)})
         self.group = f"{run.prefix}g"
         names = {f"{run.prefix}v1": False, f"{run.prefix}v2": True}
         self.producers = [
