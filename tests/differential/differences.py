@@ -7,16 +7,18 @@ from typing import NamedTuple
 from streamcluster_wire.errors import ErrorCode
 
 ABSENT = "absent"
+DEFAULT_SOURCE = 5
 
 
 class Difference(NamedTuple):
     name: str
     # These three are patterns, which must match in full.
     api: str
-    path: str
+    path: str = ".*"
     twist: str = ".*"
     # Of Kafka's value and ours.
     holds: Callable[[object, object], bool] = lambda kafka, ours: True
+    needs_followers: bool = False
 
     def explains(self, mismatch):
         return (
@@ -31,28 +33,43 @@ def _only_kafka_has_it(kafka, ours):
     return ours == ABSENT
 
 
+def _kafka_allows_level_0(kafka, ours):
+    # Before version 4 it leaves such a feature out.
+    return kafka in (0, ABSENT)
+
+
+def _agree_but_for_defaults(kafka, ours):
+    kafka, ours = ([s for s in side if s["source"] != DEFAULT_SOURCE] for side in (kafka, ours))
+    return kafka == ours
+
+
 def _kafka_blames_itself(kafka, ours):
     return kafka == ErrorCode.UNKNOWN_SERVER_ERROR and ours > 0
 
 
+def _only_we_have_it(kafka, ours):
+    return kafka is None
+
+
 DIFFERENCES = [
+    Difference("Fewer requests", "ApiVersions", r"\w+\[.*\]", holds=_only_kafka_has_it),
     Difference(
-        "Fewer requests and features", "ApiVersions", r"\w+\[.*\]", holds=_only_kafka_has_it
-    ),
-    Difference(
-        "Feature levels are fixed",
+        "Fixed features",
         "ApiVersions",
         r"supported_features\[.*\](\.min_version)?",
-        # Before version 4, Kafka leaves out the features that may be at level 0.
-        holds=lambda kafka, ours: kafka in (0, ABSENT),
+        holds=_kafka_allows_level_0,
     ),
-    Difference("Any client name is accepted", "ApiVersions", ".*", ".* software .*"),
+    Difference("Client names", "ApiVersions", twist=".* software .*"),
+    Difference("No Raft", "DescribeQuorum", "(?!.*error_code).*", twist=""),
+    Difference("Topics on first use", "Metadata", "topics.*", "created on first use"),
+    Difference("Defaults", "DescribeConfigs", ".*synonyms", holds=_agree_but_for_defaults),
+    Difference("Documentation", "DescribeConfigs", ".*documentation", holds=_only_we_have_it),
+    Difference("Produce 0 to 2", "Produce", "", "before v3"),
+    Difference("Unreadable batches", "Produce", ".*error_code", holds=_kafka_blames_itself),
+    Difference("Odd fetches", "Fetch", twist="partition twice|negative limit|as a follower"),
+    Difference("Reading from followers", "Fetch", twist="at a follower", needs_followers=True),
     Difference(
-        "Metadata waits for a topic that it creates", "Metadata", "topics.*", "created on .*"
+        "Regular expressions", "ConsumerGroupHeartbeat", "member_epoch|assign.*", "by regex"
     ),
-    Difference("Produce 0 to 2 get an error", "Produce", "", "before v3"),
-    Difference(
-        "A fenced producer aborts nothing", "DescribeTransactions", ".*", "after a fenced Init.*"
-    ),
-    Difference("Bad input is named", ".*", ".*error_code", holds=_kafka_blames_itself),
+    Difference("Fenced producers", "DescribeTransactions", twist="after a fenced InitProducerId"),
 ]

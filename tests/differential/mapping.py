@@ -134,7 +134,9 @@ class Mapping:
         ]
         if not all(isinstance(item, dict) for item in mapped):
             return tuple(sorted(mapped) if name in _SETS else mapped)
-        if name in ("synonyms", "contents") or self._api == "DescribeTopicPartitions":
+        if name == "synonyms":
+            return tuple(mapped)
+        if name == "contents" or self._api == "DescribeTopicPartitions":
             return mapped
         # Kafka answers most lists in the order of a hash table.
         keyed = {}

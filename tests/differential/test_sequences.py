@@ -64,9 +64,12 @@ def test_every_advertised_version_was_reached(played):
 
 
 def test_every_listed_difference_still_occurs(played):
-    assert [each for each in DIFFERENCES if each not in played.occurred] == []
+    has_followers = len(played.ours.nodes) > 1
+    expected = {each for each in DIFFERENCES if has_followers or not each.needs_followers}
+    assert [each.name for each in expected - played.occurred] == []
 
 
 def test_we_advertise_kafkas_ranges(sides):
     kafka, ours = sides
+    assert ours.offers.keys() == API_BY_KEY.keys()
     assert ours.offers == {key: kafka.offers.get(key) for key in ours.offers}

@@ -14,6 +14,7 @@ from tests.differential.sequences.partitions import (
 )
 from tests.wire.batches import patched, raw_batch, raw_record, resealed
 
+FIRST_FOLLOWER_FETCH = 11
 _MISSES = ("unknown topic", "unknown partition", "negative partition", "not the leader")
 # Null records are not among them, since Kafka never answers those.
 _DAMAGE = {
@@ -104,9 +105,13 @@ class Records:
             "read committed": {"isolation_level": 1},
             "from a rack": {"rack_id": "somewhere"},
         }
-        others = ("past the end", "before the start", "with an unknown topic", "nothing")
-        twist = run.twist(*_MISSES, *partition_twists, *request_twists, *others, "partition twice")
+        others = ("past the end", "before the start", "with an unknown topic")
+        others += ("nothing", "partition twice")
+        twist = run.twist(*_MISSES, *partition_twists, *request_twists, *others)
         topic, index, node, start, end = self.aim(twist)
+        version = run.version("Fetch")
+        if twist == "not the leader" and version >= FIRST_FOLLOWER_FETCH and len(run.nodes) > 1:
+            run.mark("at a follower")
         offset = {"past the end": end + 1, "before the start": start - 1}.get(
             twist, chance.randint(max(start, end - 12), end)
         )
@@ -114,7 +119,7 @@ class Records:
         if twist == "with an unknown topic":
             topics.append(fetched(run.nowhere, 0, 0))
         topics *= {"nothing": 0, "partition twice": 2}.get(twist, 1)
-        run.ask("Fetch", node, topics=topics, **request_twists.get(twist, {}))
+        run.ask("Fetch", node, version, topics=topics, **request_twists.get(twist, {}))
 
     def look_up(self):
         run, chance = self.run, self.run.chance

@@ -72,6 +72,7 @@ class Settings:
         }
 
     def alter(self):
+        """With no unknown operation, which makes Kafka's controller resign."""
         policy = {"name": "cleanup.policy", "value": self.run.chance.choice(["compact", "delete"])}
         self.change(
             "IncrementalAlterConfigs",
@@ -80,7 +81,6 @@ class Settings:
                 "append": policy | {"config_operation": APPEND},
                 "subtract": policy | {"config_operation": SUBTRACT},
                 "append to a number": {"name": "retention.ms", "config_operation": APPEND},
-                "unknown operation": {"config_operation": 9},
                 # Kafka never answers an AlterConfigs that does this.
                 "resource twice": {},
             },
