@@ -2,10 +2,15 @@
 
 import json
 import re
+import time
 from functools import partial
 
+import pytest
+from confluent_kafka import KafkaException, Producer
+
+from tests.compat.inspection import values_in
 from tests.groups.consumers import ConfluentMember
-from tests.harness.cluster import wait_until
+from tests.harness.cluster import PATIENCE_SECONDS, wait_until
 
 
 def table(output):
@@ -129,3 +134,115 @@ def test_the_perf_tests(programs, admin):
     result = dict(zip(names, values, strict=True))
     assert result["data.consumed.in.nMsg"] == "50000"
     assert result["data.consumed.in.MB"] == f"{50000 * 256 / 2**20:.4f}"
+
+
+def test_kafka_get_offsets_and_kafka_delete_records(programs, admin, bootstrap, tmp_path):
+    topic = admin.create_topic(partitions=2)
+    producer = Producer({"bootstrap.servers": bootstrap, "enable.idempotence": True})
+    start = int(time.time() - 60) * 1000
+    for number, delay in enumerate([0, 10, 20, 50, 30, 40]):
+        producer.produce(topic, str(number), partition=0, timestamp=start + delay)
+    assert producer.flush(PATIENCE_SECONDS) == 0
+
+    def offsets(when):
+        output = programs.tool("kafka-get-offsets", "--topic", topic, "--time", str(when))
+        return [line.removeprefix(f"{topic}:") for line in output.split()]
+
+    def delete_before(offset):
+        place = {"topic": topic, "partition": 0, "offset": offset}
+        (file := tmp_path / "offsets.json").write_text(json.dumps({"partitions": [place]}))
+        return programs.tool("kafka-delete-records", "--offset-json-file", str(file))
+
+    assert offsets("latest") == ["0:6", "1:0"]
+    assert offsets("max-timestamp") == ["0:3"]
+    assert offsets(start + 5) == ["0:1"]
+
+    assert f"partition: {topic}-0\tlow_watermark: 2" in delete_before(2)
+    assert offsets("earliest") == ["0:2", "1:0"]
+    assert offsets(start + 5) == ["0:2"]
+    assert values_in(bootstrap, topic) == list("2345")
+    assert "OffsetOutOfRangeException" in delete_before(7)
+    assert "low_watermark: 6" in delete_before(-1)
+    assert values_in(bootstrap, topic) == []
+
+
+def test_kafka_log_dirs(programs, admin):
+    topic = admin.create_topic(partitions=1)
+    admin.produce(topic, "value", 1)
+    output = programs.tool("kafka-log-dirs", "--describe", "--topic-list", topic)
+    folders = [
+        each for node in json.loads(output.splitlines()[-1])["brokers"] for each in node["logDirs"]
+    ]
+    assert {folder["error"] for folder in folders} == {None}
+    replicas = [(p["partition"], p["size"]) for folder in folders for p in folder["partitions"]]
+    assert replicas == [(f"{topic}-0", len(admin.first_batch(topic)))] * 3
+
+
+def test_kafka_transactions(programs, admin, bootstrap):
+    name = topic = admin.create_topic(partitions=1)
+    tool = partial(programs.tool, "kafka-transactions")
+    place = "--topic", topic, "--partition", "0"
+    producer = Producer({"bootstrap.servers": bootstrap, "transactional.id": name})
+    producer.init_transactions(PATIENCE_SECONDS)
+
+    def begin(value):
+        producer.begin_transaction()
+        producer.produce(topic, value)
+        assert producer.flush(PATIENCE_SECONDS) == 0
+
+    def state():
+        (row,) = table(tool("list", "--transactional-id-pattern", name))
+        return row["TransactionState"]
+
+    begin("first")
+    assert state() == "Ongoing"
+    (described,) = table(tool("describe", "--transactional-id", name))
+    assert described["TopicPartitions"] == f"{topic}-0"
+    assert described["TransactionTimeoutMs"] == "60000"
+    (writer,) = table(tool("describe-producers", *place))
+    assert writer["ProducerId"] == described["ProducerId"]
+    assert writer["CurrentTransactionStartOffset"] == "0"
+    # Its coordinator knows of it, so however old it is, it does not hang.
+    assert table(tool("find-hanging", *place, "--max-transaction-timeout", "0")) == []
+    producer.commit_transaction(PATIENCE_SECONDS)
+    wait_until(lambda: state() == "CompleteCommit", "the commit")
+
+    begin("second")
+    admin.produce(topic, "plain", 1)
+    assert values_in(bootstrap, topic) == ["first"]
+    tool("abort", *place, "--start-offset", "2")
+    assert values_in(bootstrap, topic) == ["first", "plain-0"]
+
+    assert state() == "Ongoing"
+    tool("forceTerminateTransaction", "--transactionalId", name)
+    assert state() != "Ongoing"
+    with pytest.raises(KafkaException, match="fenced"):
+        producer.commit_transaction(PATIENCE_SECONDS)
+    assert "could not be found" in tool("describe", "--transactional-id", "x", succeeds=False)
+
+
+def test_the_group_tools_with_the_consumer_protocol(programs, admin, bootstrap):
+    group = topic = admin.create_topic(partitions=2)
+    describe = partial(programs.tool, "kafka-consumer-groups", "--group", group, "--describe")
+    configs = partial(programs.tool, "kafka-configs", "--group", group)
+    configs("--alter", "--add-config", "consumer.session.timeout.ms=50000")
+    wait_until(lambda: "consumer.session.timeout.ms=50000" in configs("--describe"), "the setting")
+
+    with ConfluentMember(bootstrap, topic, {"group.protocol": "consumer"}) as member:
+        wait_until(lambda: len(member.partitions) == 2, "the assignment")
+        wait_until(lambda: describe("--state").split()[-3:] == ["uniform", "Stable", "1"], "it")
+        (row,) = table(describe("--members", "--verbose"))
+        assert row["CURRENT-ASSIGNMENT"] == row["TARGET-ASSIGNMENT"] == f"{topic}:0,1"
+        listed = table(programs.tool("kafka-groups", "--list", "--group-type", "consumer"))
+        assert {"GROUP": group, "TYPE": "Consumer", "PROTOCOL": "consumer"} in listed
+
+
+def test_the_tools_that_describe_the_cluster(programs):
+    features = programs.tool("kafka-features", "describe")
+    levels = dict(re.findall(r"Feature: (\S+).*FinalizedVersionLevel: (\S+)", features))
+    assert (levels["transaction.version"], levels["group.version"]) == ("2", "1")
+
+    status = programs.tool("kafka-metadata-quorum", "describe", "--status")
+    assert re.search(r"^LeaderId: +[012]$", status, re.MULTILINE)
+    assert "Produce(0): 0 to 13 [usable: 13]" in programs.tool("kafka-broker-api-versions")
+    assert "SecurityDisabledException" in programs.tool("kafka-acls", "--list", succeeds=False)
