@@ -32,7 +32,9 @@ class Purger(Consumer):
 
     def connected(self):
         self._session, self._told = (0, 0), None
-        if self._at_follower or self.cluster.chance.random() < 0.5:
+        # Readers of another kind expect to get every record.
+        is_shared = not all(isinstance(each, Purger) for each in self.cluster.consumers)
+        if is_shared or self._at_follower or self.cluster.chance.random() < 0.5:
             self._fetch()
         else:
             offset = self.position
