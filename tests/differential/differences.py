@@ -64,6 +64,7 @@ DIFFERENCES = [
     Difference("Topics on first use", "Metadata", "topics.*", "created on first use"),
     Difference("Defaults", "DescribeConfigs", ".*synonyms", holds=_agree_but_for_defaults),
     Difference("Documentation", "DescribeConfigs", ".*documentation", holds=_only_we_have_it),
+    Difference("Unsupported settings", "IncrementalAlterConfigs", ".*error_code", "not honoured.*"),
     Difference("Produce 0 to 2", "Produce", "", "before v3"),
     Difference("Unreadable batches", "Produce", ".*error_code", holds=_kafka_blames_itself),
     Difference("Odd fetches", "Fetch", twist="partition twice|negative limit|as a follower"),

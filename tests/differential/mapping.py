@@ -61,7 +61,8 @@ class Mapping:
             self.note_topic(fields["name"], fields["topic_id"])
         if "host" in fields:
             self._map_address(fields)
-        if "is_internal" in fields and fields["name"] not in self.assigned:
+        is_topic = self._api in ("Metadata", "DescribeTopicPartitions") and "partitions" in fields
+        if is_topic and fields["name"] not in self.assigned:
             fields["partitions"] = [self._by_role(each) for each in fields["partitions"]]
         if "error_message" in fields and (
             fields["error_code"] or fields["error_message"] in ("", "NONE")

@@ -48,6 +48,8 @@ class Settings:
         for kind in (BROKER, GROUP):
             run.callback(self.reset, kind)
         run.play(150, {self.alter: 5, self.replace: 2, self.describe: 5, self.list_resources: 1})
+        self.try_unsupported(TOPIC, "unclean.leader.election.enable")
+        self.try_unsupported(BROKER, "no.such")
 
     def reset(self, kind):
         configs = [{"name": name, "config_operation": DELETE} for name in VALUES[kind]]
@@ -94,6 +96,8 @@ class Settings:
         common = ("bad value", "null value", "unknown name", "setting twice")
         twist = run.twist(*own_twists, *wrong, *common, "validate only")
         kind = TOPIC if twist in own_twists or twist in wrong else self.some_kind()
+        if twist == "unknown name":
+            kind = chance.choice([TOPIC, GROUP])
         name = chance.choice(list(VALUES[kind]))
         good, bad = map(chance.choice, VALUES[kind][name])
         twists = own_twists | {
@@ -108,11 +112,16 @@ class Settings:
         run.ask(api, 0, resources=resources, validate_only=twist == "validate only")
         run.side.settle()
 
+    def try_unsupported(self, kind, name):
+        self.run.mark("not honoured here")
+        resource = self.resource(kind) | {"configs": [{"name": name, "value": "true"}]}
+        self.run.ask("IncrementalAlterConfigs", 0, resources=[resource], validate_only=True)
+
     def describe(self):
         run, chance, wrong = self.run, self.run.chance, self.wrong_resources()
         twist = run.twist(*wrong, "every setting", "unknown name", plain=3)
         kind = TOPIC if twist == "every setting" else self.some_kind()
-        keys = {"every setting": None, "unknown name": ["no.such"]}.get(twist, list(VALUES[kind]))
+        keys = {"every setting": None, "unknown name": ["never.set"]}.get(twist, list(VALUES[kind]))
         run.ask(
             "DescribeConfigs",
             0,
