@@ -4,14 +4,17 @@ from contextlib import suppress
 
 from streamcluster_wire.batch import (
     HEADER_SIZE,
+    MAX_RECORD_ERRORS,
     check_crc,
     read_header,
     stamp,
     stamp_append_time,
+    timestamps_outside,
     validate_produced,
 )
 from streamcluster_wire.compression import Compression
 from streamcluster_wire.errors import BatchError
+from streamcluster_wire.markers import build_marker
 from streamcluster_wire.records import (
     KeyMap,
     build_batch,
@@ -33,6 +36,7 @@ def seeds() -> list[bytes]:
         *(bytes(build_batch(pairs, 5, compression=codec)) for codec in Compression),
         *(bytes(their_batch(timed, codec, (1, 0, 0))) for codec in Compression),
         bytes(raw_batch(raw_record())),
+        bytes(build_marker(1, 0, True, 2, 5)),
     ]
 
 
@@ -61,6 +65,8 @@ def _use(data: bytes) -> None:
     assert [record.offset for record in records] == list(range(info.record_count))
     if info.max_timestamp >= 0:
         assert find_timestamp(batch, info.max_timestamp)[1] == info.max_timestamp
+    outside = [(each.offset, each.timestamp) for each in records if each.timestamp not in (-1, 7)]
+    assert timestamps_outside(batch, 7, 7, MAX_DECOMPRESSED) == outside[:MAX_RECORD_ERRORS]
     newest = {record.key: record for record in records}
     kept = [record for record in records if record.key is None or newest[record.key] is record]
     assert read_records(_compact(batch)) == kept

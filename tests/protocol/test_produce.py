@@ -1,13 +1,17 @@
 import os
+import time
 
 import pytest
 
 from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.messages.cluster import MetadataRequest
 from streamcluster_wire.messages.producers import InitProducerIdRequest
-from streamcluster_wire.records import read_records
+from streamcluster_wire.records import build_batch, read_records
 from tests.harness.cluster import wait_until
 from tests.harness.requests import SOME_TIME_MS, batch_of, produce_request, values_in
+from tests.wire.batches import their_batch
+
+DAY_MS = 24 * 60 * 60 * 1000
 
 
 def test_every_version_from_3_appends_and_older_ones_are_refused(partition):
@@ -122,3 +126,41 @@ def test_flushed_writes_are_acknowledged(make_partition, acks):
     partition = make_partition(flush_messages=1)
     assert [partition.produce(batch_of(b"a"), acks=acks).base_offset for _ in range(3)] == [0, 1, 2]
     wait_until(lambda: partition.offset_at(-1).offset == 3, "the high watermark")
+
+
+def test_a_retry_is_told_the_append_time_of_its_first_copy(make_partition):
+    partition = make_partition(message_timestamp_type="LogAppendTime")
+    batch = batch_of(b"a", timestamp_ms=2**62, producer_id=1, producer_epoch=0, base_sequence=0)
+    first = partition.produce(batch)
+    wait_until(lambda: time.time() * 1000 > first.log_append_time_ms + 1, "the clock to move")
+    retry = partition.produce(batch)
+    assert (retry.base_offset, retry.log_append_time_ms) == (0, first.log_append_time_ms)
+
+
+@pytest.mark.parametrize("codec", [0, 1])
+def test_timestamps_far_from_the_clock_are_refused_by_record(make_partition, codec):
+    partition = make_partition(message_timestamp_before_max_ms=DAY_MS)
+    times = [SOME_TIME_MS, SOME_TIME_MS - 2 * DAY_MS, SOME_TIME_MS, SOME_TIME_MS + DAY_MS]
+
+    def refused(times):
+        result = partition.produce(bytes(their_batch([(ms, None, b"v") for ms in times], codec)))
+        return result.error_code, [each.batch_index for each in result.record_errors]
+
+    assert refused(times[:1]) == (0, [])
+    assert refused(times[:3]) == (ErrorCode.INVALID_TIMESTAMP, [1])
+    assert refused(times) == (ErrorCode.INVALID_TIMESTAMP, [1, 3])
+    assert partition.produce(batch_of(b"no time", timestamp_ms=-1)).base_offset == 1
+
+
+def test_by_default_a_timestamp_may_be_of_any_age_but_not_far_ahead(partition):
+    times = [SOME_TIME_MS, SOME_TIME_MS + DAY_MS, 1, 2**63 - 1]
+    errors = [partition.produce(batch_of(b"v", timestamp_ms=ms)).error_code for ms in times]
+    assert errors == [0, ErrorCode.INVALID_TIMESTAMP] * 2
+
+
+def test_a_compacted_topic_names_the_first_records_that_have_no_key(make_partition):
+    partition = make_partition(cleanup_policy="compact")
+    records = [(b"key", b"v")] + [(None, b"v")] * 500
+    result = partition.produce(bytes(build_batch(records, SOME_TIME_MS)))
+    assert result.error_code == ErrorCode.INVALID_RECORD
+    assert [each.batch_index for each in result.record_errors] == list(range(1, 101))
