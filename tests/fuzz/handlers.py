@@ -22,7 +22,7 @@ from tests.simulation.cluster import SimulatedCluster
 from tests.simulation.scheduler import Process
 
 BETWEEN_FRAMES = b"\xfe\xfd\xfc\xfb"
-# The base offset of every seed's batch, by which its checksum is found.
+# Stands in for the base offset of every seed's batch, by which its checksum is found.
 BATCH_MARK = b"A BATCH:"
 INPUTS_PER_BROKER = 300
 MOST_PARTITIONS = 40
@@ -152,6 +152,7 @@ class Broker:
             frame[4:8] = number.to_bytes(4)
             for mark in re.finditer(BATCH_MARK, piece):
                 mend_checksum(frame, mark.start())
+                frame[mark.start() : mark.end()] = bytes(len(BATCH_MARK))
             client.asked.append(struct.unpack_from(">hh", frame))
             ours.write(len(frame).to_bytes(4) + frame)
         cluster.run(0.05)

@@ -41,12 +41,25 @@ def flipped(batch):
         (batch_of(b"value")[:-1], {}, ErrorCode.INVALID_RECORD),
         (batch_of(b"a") + batch_of(b"b"), {}, ErrorCode.INVALID_RECORD),
         (b"", {}, ErrorCode.INVALID_RECORD),
+        (b"", {"version": 3}, ErrorCode.INVALID_RECORD),
+        (b"\1" + batch_of(b"a")[1:], {}, ErrorCode.INVALID_RECORD),
         (None, {}, ErrorCode.INVALID_RECORD),
         (batch_of(os.urandom(1_100_000)), {}, ErrorCode.MESSAGE_TOO_LARGE),
         (batch_of(b"a"), {"acks": 2}, ErrorCode.INVALID_REQUIRED_ACKS),
         (batch_of(b"a", compression=4), {"version": 6}, ErrorCode.UNSUPPORTED_COMPRESSION_TYPE),
     ],
-    ids=["bad crc", "cut", "two batches", "empty", "null", "too large", "acks", "early zstd"],
+    ids=[
+        "bad crc",
+        "cut",
+        "two batches",
+        "empty",
+        "empty and old",
+        "offset",
+        "null",
+        "too large",
+        "acks",
+        "early zstd",
+    ],
 )
 def test_a_bad_batch_costs_only_itself(partition, batch, options, error):
     refused = partition.produce(batch, **options)

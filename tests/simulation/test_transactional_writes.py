@@ -4,6 +4,7 @@ import pytest
 
 from streamcluster_broker.api import markers, unverified
 from streamcluster_broker.metadata.state import TRANSACTIONS_TOPIC
+from streamcluster_broker.replication.verifier import RETRY_SECONDS
 from streamcluster_wire.apis import API_BY_REQUEST
 from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.frames import read_response, request_bytes
@@ -155,12 +156,14 @@ def test_pipelined_batches_wait_for_one_question_and_keep_their_order(stage, ver
 )
 def test_a_refusal_is_given_in_terms_that_the_client_knows(stage, answer, version, error):
     stage.produce(data(PRODUCER), version)
+    stage.run(RETRY_SECONDS)
     stage.answer(answer)
     assert (stage.outcomes(), stage.log().end_offset) == ([error.name], 0)
 
 
 def test_a_batch_does_not_overtake_one_that_could_not_be_verified(stage):
     stage.produce(data(PRODUCER, 0), CHECKING)
+    stage.run(RETRY_SECONDS)
     stage.answer(None)
     stage.produce(data(PRODUCER, 1), CHECKING)
     assert stage.outcomes() == [RETRY.name] * 2
@@ -170,9 +173,10 @@ def test_a_batch_does_not_overtake_one_that_could_not_be_verified(stage):
     assert stage.outcomes() == [0, 1]
 
 
-def test_an_add_is_tried_again_while_the_last_transaction_ends_but_not_for_long(stage):
+def test_an_add_is_tried_again_while_the_coordinator_is_busy_or_moving_but_not_for_long(stage):
     stage.produce(data(PRODUCER))
     stage.answer(ErrorCode.CONCURRENT_TRANSACTIONS)
+    stage.answer(ErrorCode.NOT_COORDINATOR)
     stage.answer()
     assert stage.outcomes() == [0]
     stage.produce(data(PRODUCER + 1))

@@ -5,11 +5,12 @@ from typing import NamedTuple
 import pytest
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import initialize, invariant, rule
+from hypothesis.stateful import initialize, invariant, precondition, rule
 
 from streamcluster_broker.storage.layout import CHECKPOINT
 from streamcluster_broker.storage.outcomes import OutcomesDamagedError
 from streamcluster_wire.batch import read_header
+from streamcluster_wire.records import read_records
 from tests.storage import test_model
 from tests.storage.rig import batch, files_of
 from tests.storage.test_model import PICK, LogMachine
@@ -40,9 +41,9 @@ class TransactionMachine(LogMachine):
         self.patch.undo()
         super().teardown()
 
-    @initialize(segment_bytes=st.sampled_from([500, 60_000]))
-    def open(self, segment_bytes):
-        super().open(segment_bytes, compact=False)
+    @initialize(segment_bytes=st.sampled_from([500, 60_000]), compact=st.booleans())
+    def open(self, segment_bytes, compact):
+        super().open(segment_bytes, compact)
 
     def infos_of(self, producer):
         return [read_header(each) for each in self.batches_of(producer)]
@@ -56,13 +57,13 @@ class TransactionMachine(LogMachine):
 
     def build(self, count, size, producer, time):
         if time % 11 == 10:
-            return batch(count, size)
+            return batch(count, size, key=b"%d" % (time % 3))
         producer += 1
         epoch, sequence, coordinator = self.state_of(producer)
         if time % 2:
             marker = commit if time % 3 else abort
             return marker(producer, epoch + (count == 2), max(coordinator, 0) + (count == 3))
-        return data(producer, sequence, epoch, count, size)
+        return data(producer, sequence, epoch, count, size, key=b"%d" % (time % 3))
 
     def transactions(self) -> list[Transaction]:
         found, running = [], {}
@@ -86,6 +87,7 @@ class TransactionMachine(LogMachine):
         self.log.request_checkpoint()
         self.rig.runtime.run_ready()
 
+    @precondition(lambda self: not self.compact)
     @rule()
     def lose_the_checkpoint(self):
         self.rig.runtime.run_ready()
@@ -114,11 +116,40 @@ class TransactionMachine(LogMachine):
             seen = read_committed(self.rig, log, offset, max_bytes)
         committed = [i for each in self.transactions() if each.committed for i in each.batches]
         wanted = [i for i in committed if offset <= i.last_offset < log.last_stable_offset]
-        assert seen == sorted(info.base_offset for info in wanted)
+        if self.compact:
+            assert set(seen) <= {info.base_offset for info in wanted}
+            assert self.last_of_each_key(seen) == self.last_of_each_key(
+                i.base_offset for i in wanted
+            )
+        else:
+            assert seen == sorted(info.base_offset for info in wanted)
+
+    def last_of_each_key(self, offsets) -> dict:
+        keys = {each.offset: each.key for each in read_records(b"".join(self.model))}
+        return {keys[offset]: offset for offset in sorted(offsets)}
+
+    @precondition(lambda self: self.compact)
+    @rule(seconds=st.sampled_from([0, 4, 40]))
+    def copy_to_a_new_follower(self, seconds):
+        rig, log = self.rig, self.log
+        rig.runtime.advance(seconds)
+        self.holds_the_model()
+        follower = rig.open(1, compact=True)
+        rig.call(follower.restart_at, log.start_offset)
+        follower.append_replicated(memoryview(rig.read_all(log)))
+        follower.high_watermark = log.high_watermark
+        assert follower.transactions.open == log.transactions.open
+        assert sorted(follower.producers.describe()) == sorted(log.producers.describe())
+        stable = log.last_stable_offset
+        copied = [offset for offset in read_committed(rig, follower, 0) if offset < stable]
+        assert copied == read_committed(rig, log, 0)
+        rig.manager.delete(follower)
+        rig.runtime.run_ready()
 
     @rule()
     def holds_the_model(self):
-        super().holds_the_model()
+        if not self.compact:
+            super().holds_the_model()
         self.read_what_is_committed(0, 1 << 20)
 
     @invariant()

@@ -10,7 +10,7 @@ from streamcluster_broker.storage.producers import MAX_PRODUCERS, ProducerTable
 from streamcluster_broker.storage.transactions import TransactionTable
 from streamcluster_wire.batch import read_header
 from streamcluster_wire.errors import BatchError, ErrorCode
-from streamcluster_wire.records import note_keys, retain
+from streamcluster_wire.records import emptied
 from tests.storage.rig import Rig, append, batch, files_of, flip, stamped
 from tests.storage.transactions import abort, aborted, commit, data, read_committed, shrink_index
 
@@ -75,10 +75,8 @@ def test_a_marker_with_no_records_before_it_aborts_nothing(rig):
 
 
 def test_a_copy_of_a_compacted_log_opens_no_transaction_for_an_emptied_batch(rig):
-    first, later, latest = stamped(data(1), 3), stamped(batch(), 9), {}
-    note_keys(later, latest)
     log = rig.open(compact=True)
-    log.append_replicated(memoryview(retain(first, latest, False) + later))
+    log.append_replicated(memoryview(emptied(stamped(data(1), 3)) + stamped(batch(), 9)))
     log.high_watermark = 10
     assert log.last_stable_offset == 10
     assert log.producers.check(read_header(data(1, 1))) == -1

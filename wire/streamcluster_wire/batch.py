@@ -273,6 +273,8 @@ def _require_checksum(data: fmt.Pointer, info: BatchInfo) -> None:
 def _require_client_header(info: BatchInfo) -> None:
     if info.record_count <= 0 or info.record_count != info.offset_span:
         raise _invalid(f"a batch claims {info.record_count} records in {info.offset_span} offsets")
+    if info.base_offset:
+        raise _invalid(f"a client's batch begins at offset 0, not {info.base_offset}")
     if info.is_control:
         raise _invalid("a client may not write control records")
     if info.producer_id >= 0 and info.base_sequence < 0:

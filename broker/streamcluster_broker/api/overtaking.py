@@ -56,7 +56,10 @@ class OvertakingGuard:
         self, topic_key: str | bytes, index: int, batch: memoryview, known: ProducerTable
     ) -> None:
         self._forget_old()
-        info = read_header(batch)
+        try:
+            info = read_header(batch)
+        except BatchError:
+            return
         key = topic_key, index, info.producer_id, info.producer_epoch
         if refusal := self.refused.get(key):
             if info.base_sequence > refusal[0] and _would_overtake(info, refusal[0], known):

@@ -28,6 +28,17 @@ ACKS_ALL = -1
 FIRST_VERSION = 3
 FIRST_ZSTD_VERSION = 7
 
+# With these a producer also learns where the log starts, and so whether retention took its records.
+_JUDGED_BY_THE_LOG = frozenset(
+    {
+        ErrorCode.INVALID_PRODUCER_EPOCH,
+        ErrorCode.INVALID_RECORD,
+        ErrorCode.INVALID_TIMESTAMP,
+        ErrorCode.INVALID_TXN_STATE,
+        ErrorCode.OUT_OF_ORDER_SEQUENCE_NUMBER,
+    }
+)
+
 _Write = tuple[str | bytes, PartitionProduceData, PartitionProduceResponse]
 
 
@@ -209,6 +220,8 @@ class ProduceApi:
                 leader.log.sync(_Part(reply, result).flushed)
         except BatchError as error:
             self._refuse(key, batch, result, reply, error)
+            if leader and batch and _was_judged_by_the_log(batch, error.code):
+                result.log_start_offset = leader.log.start_offset
 
     def _awaits_coordinator(
         self,
@@ -265,5 +278,18 @@ class ProduceApi:
         return self._replicas.why_not_leader(topic_key, index)
 
 
+def _was_judged_by_the_log(batch: memoryview, error: ErrorCode) -> bool:
+    """As Kafka divides the work: it refuses the rest before they reach the log."""
+    try:
+        info = read_header(batch)
+    except BatchError:
+        return False
+    is_fenced = error == ErrorCode.INVALID_PRODUCER_EPOCH and info.is_transactional
+    return error in _JUDGED_BY_THE_LOG and info.size == len(batch) and not is_fenced
+
+
 def _is_zstd(batch: memoryview) -> bool:
-    return read_header(batch).compression == Compression.ZSTD
+    try:
+        return read_header(batch).compression == Compression.ZSTD
+    except BatchError:
+        return False  # the append says what is wrong with it

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from streamcluster_broker.api.call import Call, Handlers, UnfinishedError
+from streamcluster_broker.metadata.topic_changes import name_fault
 from streamcluster_broker.replication.manager import ReplicaManager
 from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.messages.producers import (
@@ -43,7 +44,9 @@ class ProducersApi:
         result = PartitionProducers(partition_index=index)
         topic = self._replicas.find_topic(name)
         replica = self._replicas.replicas.get((topic.id, index)) if topic else None
-        if replica is None or replica.log is None:
+        if topic is None and (fault := name_fault(name)):
+            result.error_code, result.error_message = ErrorCode.INVALID_TOPIC_EXCEPTION, fault
+        elif replica is None or replica.log is None:
             result.error_code = self._replicas.why_not_leader(name, index)
         elif listed >= MAX_LISTED:
             result.error_code = ErrorCode.INVALID_REQUEST

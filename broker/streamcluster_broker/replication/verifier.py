@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from streamcluster_broker.replication.manager import ReplicaManager
 
 MAX_WAITING = 50_000
-# For how long, and how often, to ask again while the producer's last transaction is still ending.
+# How long and how often to ask again, while the last transaction ends or its coordinator moves.
 RETRY_SECONDS = 0.5
 _PAUSE_SECONDS = 0.01
 _VERSION = 5
@@ -148,22 +148,28 @@ class Verifier:
             for topic in transaction.topic_results
             for result in topic.results_by_partition
         }
-        again = []
+        at_once: list[_Question] = []
+        later: list[_Question] = []
         for question in questions:
             leader, transaction = question.leader, question.transaction
             code = codes.get((leader.topic, leader.index), ErrorCode.COORDINATOR_NOT_AVAILABLE)
             error = _VERDICTS.get(code, ErrorCode.COORDINATOR_NOT_AVAILABLE)
-            may_pass = error == ErrorCode.CONCURRENT_TRANSACTIONS and transaction.add
+            is_busy = error == ErrorCode.CONCURRENT_TRANSACTIONS and transaction.add
+            again = None
             if not leader.active:
-                error, may_pass = ErrorCode.NOT_LEADER_OR_FOLLOWER, False
+                error = ErrorCode.NOT_LEADER_OR_FOLLOWER
             elif not error and self._is_outdated(question):
-                error, may_pass = ErrorCode.CONCURRENT_TRANSACTIONS, True
-            if may_pass and self._runtime.now() < question.retry_until:
+                error, again = ErrorCode.CONCURRENT_TRANSACTIONS, at_once
+            elif is_busy or error == ErrorCode.COORDINATOR_NOT_AVAILABLE:
+                again = later
+            if again is not None and self._runtime.now() < question.retry_until:
                 again.append(question)
             else:
                 self._settle(question, error)
-        if again:
-            self._runtime.call_later(_PAUSE_SECONDS, partial(self._ask, again))
+        if at_once:
+            self._ask(at_once)
+        if later:
+            self._runtime.call_later(_PAUSE_SECONDS, partial(self._ask, later))
 
     def _is_outdated(self, question: _Question) -> bool:
         """Whether a marker has come meanwhile, which the answer may not have allowed for."""
