@@ -10,10 +10,10 @@ from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.frames import read_response, request_bytes
 from streamcluster_wire.messages import transactions as wire
 from streamcluster_wire.messages.producers import DescribeProducersRequest, DescribeProducersTopic
-from tests.harness.requests import produce_request
+from tests.harness.requests import fetch_request, produce_request
 from tests.simulation.cluster import SimulatedCluster
 from tests.storage.rig import batch
-from tests.storage.transactions import commit, data
+from tests.storage.transactions import commit, data, shrink_index
 
 TOPIC, PRODUCER = "orders", 7
 A, B, C = range(3)
@@ -292,3 +292,15 @@ def test_a_marker_counts_only_once_it_is_committed_and_a_new_leader_goes_on_with
     for node in (A, B, C):
         log = stage.log(node)
         assert (log.last_stable_offset, log.aborted_between(0, 2)) == (2, [(PRODUCER, 0)])
+
+
+def test_a_fetch_from_long_ago_names_aborts_that_only_a_file_holds(stage, monkeypatch):
+    shrink_index(monkeypatch)
+    for sequence in range(10):
+        stage.produce(data(PRODUCER, sequence), CHECKING)
+        stage.answer()
+        assert stage.mark(transaction_result=sequence % 2 == 1) == [0]
+    assert stage.log().aborted_between(0, 20) is None
+    request = fetch_request(TOPIC, stage.store.state.topics[TOPIC].id, {0: 0}, isolation_level=1)
+    result = Client(stage, A).call(request).responses[0].partitions[0]
+    assert [each.first_offset for each in result.aborted_transactions] == [0, 4, 8, 12, 16]

@@ -51,8 +51,8 @@ def read_committed(rig, log, offset, max_bytes=1 << 20) -> list[int]:
             coming = [each for each in coming if each[1] > info.last_offset]
             if info.is_marker and not info.is_commit:
                 skipping.discard(info.producer_id)
-            elif info.record_count and not info.is_control:
-                if not (info.is_transactional and info.producer_id in skipping):
-                    seen.append(info.base_offset)
+            is_aborted = info.is_transactional and info.producer_id in skipping
+            if info.record_count and not info.is_control and not is_aborted:
+                seen.append(info.base_offset)
         offset = after
     return seen

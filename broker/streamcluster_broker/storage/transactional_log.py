@@ -66,8 +66,10 @@ class TransactionalLog(CheckedLog):
 
     @property
     def last_stable_offset(self) -> int:
-        offset = self.transactions.stable_offset(self.high_watermark)
-        return offset if offset > self.start_offset else self.start_offset
+        table, watermark = self.transactions, self.high_watermark
+        if watermark > table.last_marker and not table.open:
+            return watermark
+        return max(table.stable_offset(watermark), self.start_offset)
 
     def aborted_between(self, start: int, end: int) -> list[tuple[int, int]] | None:
         """The producer id and first offset of each of `aborted_spans`."""

@@ -27,7 +27,13 @@ Span = tuple[int, int, int]
 
 class TransactionTable:
     __slots__ = (
-        "_last_abort", "_last_marker", "_recent", "added", "files", "forgotten", "has_stray_files",
+        "_last_abort",
+        "_recent",
+        "added",
+        "files",
+        "forgotten",
+        "has_stray_files",
+        "last_marker",
         "open",
     )  # fmt: skip
 
@@ -41,7 +47,7 @@ class TransactionTable:
         self.has_stray_files = False
         self._recent = bytearray(outcomes.recent)
         self._last_abort = last_abort_in(self._recent, -1)
-        self._last_marker = self._find_last_marker()
+        self.last_marker = self._find_last_marker()
 
     def _find_last_marker(self) -> int:
         if self._recent:
@@ -59,7 +65,7 @@ class TransactionTable:
             self._recent += Outcome(offset, self._first_open(), *began, not info.is_commit).pack()
             del self.open[producer_id]
             self.added += 1
-            self._last_marker = offset
+            self.last_marker = offset
             if not info.is_commit:
                 self._last_abort = offset
 
@@ -68,7 +74,7 @@ class TransactionTable:
 
     def stable_offset(self, high_watermark: int) -> int:
         """Every transaction that begins below the result has its marker below the watermark."""
-        if high_watermark > self._last_marker:
+        if high_watermark > self.last_marker:
             return min(self._first_open(), high_watermark) if self.open else high_watermark
         # Only a recovery files markers that are not known to be committed. A file's floor is low
         # enough for all of them.
@@ -102,7 +108,7 @@ class TransactionTable:
         self.has_stray_files |= len(self.files) < len(files)
         first = max(self.forgotten, files[-1].last_marker + 1 if files else 0)
         del self._recent[: count_before(self._recent, first) * ENTRY_BYTES]
-        self._last_marker = self._find_last_marker()
+        self.last_marker = self._find_last_marker()
 
     def spill_if_crowded(self, files: FileSystem, folder: str) -> None:
         """Blocks, so it is for a job's own table."""
