@@ -300,6 +300,8 @@ def test_a_fetch_from_long_ago_names_aborts_that_only_a_file_holds(stage, monkey
         stage.produce(data(PRODUCER, sequence), CHECKING)
         stage.answer()
         assert stage.mark(transaction_result=sequence % 2 == 1) == [0]
+    stage.log().request_checkpoint()
+    stage.run(1)
     assert stage.log().aborted_between(0, 20) is None
     request = fetch_request(TOPIC, stage.store.state.topics[TOPIC].id, {0: 0}, isolation_level=1)
     result = Client(stage, A).call(request).responses[0].partitions[0]

@@ -79,10 +79,11 @@ class TransactionMachine(LogMachine):
 
     @rule(seed=PICK, count=st.integers(4, 16))
     def run_short_transactions(self, seed, count):
-        shapes = []
+        shapes = [(1, 1, 1, 0)]  # a long one around them
         for number in range(seed, seed + count):
             producer = number % 2 - 1
             shapes += [(1, 1, producer, 0), (1 + number % 3, 1, producer, 1 + 2 * (number % 4))]
+        shapes += [(1, 1, 1, 3)] * (seed % 2)
         self.lead(shapes, new_epoch=False, commit=True)
         self.log.request_checkpoint()
         self.rig.runtime.run_ready()

@@ -68,6 +68,27 @@ def test_a_transaction_is_unstable_until_its_marker_is_below_the_high_watermark(
     ]
 
 
+def test_a_long_transaction_is_seen_past_the_short_ones_within_it(rig, small_index):
+    log = rig.open()
+    write(log, data(7))
+    write_pairs(rig, log, 8)
+    write(log, abort(7))
+    log.high_watermark = 16
+    assert log.last_stable_offset == 0
+    write_pairs(rig, log, 8)
+    assert aborted(rig, log, 0, 1) == [(7, 0)]
+
+
+def test_many_new_markers_bring_the_checkpoint_forward(rig, small_index):
+    log = rig.open()
+    write_pairs(rig, log, 4, checkpoint_every=100)
+    rig.call(log.sync)
+    assert not files_of(log, ".txn")
+    write(log, batch())
+    rig.runtime.run_ready()
+    assert files_of(log, ".txn")
+
+
 def test_a_marker_with_no_records_before_it_aborts_nothing(rig):
     log = rig.open()
     write(log, data(1), commit(1), abort(1), abort(2))
