@@ -102,6 +102,20 @@ def test_a_replica_that_was_away_is_not_in_sync_until_it_has_deleted_too(stage):
     assert stage.look_up(-2, C).offset == 3
 
 
+def test_of_equally_long_logs_one_that_missed_the_deletion_is_not_elected(stage):
+    stage.machines[A].terminate()
+    stage.wait_for_isr(B, C)
+    stage.run(3)
+    assert stage.delete(1, stage.state.leader) == (0, 1)
+    stage.machines[B].wipe()
+    stage.machines[C].kill()
+    stage.machines[B].start()
+    stage.machines[C].start()
+    stage.machines[A].start()
+    stage.recover()
+    assert starts(stage) == [1, 1, 1]
+
+
 def test_a_dead_replica_that_could_still_be_elected_is_awaited(stage):
     for node, left in ((B, (A, C)), (C, (A,))):
         stage.machines[node].terminate()

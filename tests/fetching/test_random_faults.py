@@ -3,7 +3,9 @@
 import logging
 from collections import Counter
 
+from streamcluster_broker.metadata.encoding import decode_state
 from streamcluster_broker.metadata.intent import SetIntent
+from streamcluster_broker.metadata.partitions import needs_recovery
 from streamcluster_broker.status import Intent
 from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.records import read_records
@@ -66,9 +68,8 @@ class Purger(Consumer):
                 self._sent_to = None if result.error_code else result.preferred_read_replica
                 self.give_up(result.error_code)
                 return
-            # A restored register may elect any replica, even one that missed a deletion.
-            if not self.cluster.counts["fault: delete register"]:
-                self._promise(result.log_start_offset >= self._deleted_to, "a deletion was undone")
+            if result.log_start_offset < self._deleted_to:
+                self._promise(self._has_needed_recovery(), "a deletion was undone")
             if self._at_follower:
                 self.cluster.counts["read at followers"] += len(read_records(result.records))
             self._read(result)
@@ -76,6 +77,11 @@ class Purger(Consumer):
             self.give_up(ErrorCode.NONE)
         else:
             self._fetch()
+
+    def _has_needed_recovery(self):
+        """The longest log then leads, even one that missed a deletion."""
+        topics = (decode_state(each).topics.get(self.topic) for each in self.cluster.store.history)
+        return any(needs_recovery(topic.partitions[self.index]) for topic in topics if topic)
 
     def _note_watermark(self, offset):
         """A follower's may be a moment behind the leader's."""

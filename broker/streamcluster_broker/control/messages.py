@@ -30,9 +30,11 @@ class LogEnd(Struct, frozen=True, array_like=True):
     last_epoch: int
     end_offset: int
     undamaged: bool
+    start_offset: int
 
-    def reach(self) -> tuple[int, int, bool]:
-        return self.last_epoch, self.end_offset, self.undamaged
+    def reach(self) -> tuple[int, int, bool, int]:
+        """Of logs that are otherwise equal, one that missed a deletion loses."""
+        return self.last_epoch, self.end_offset, self.undamaged, self.start_offset
 
 
 class Heartbeat(_Message, frozen=True):

@@ -107,7 +107,7 @@ class Replica:
         log, epoch = self.log, self.partition.leader_epoch
         if log is None or self._cutting:
             return None
-        reach = log.last_epoch, log.end_offset, log.damaged_at is None
+        reach = log.last_epoch, log.end_offset, log.damaged_at is None, log.start_offset
         return LogEnd(self.topic.id, self.index, epoch, *reach)
 
     def take_role(self) -> None:
