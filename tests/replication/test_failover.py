@@ -2,11 +2,13 @@
 
 import shutil
 
+from streamcluster_broker.metadata.state import TRANSACTIONS_TOPIC, broker_of
 from streamcluster_wire.messages.topics import DeleteTopicsRequest
 from tests.harness.cluster import LocalCluster, wait_until
 from tests.harness.replicas import (
     log_folders,
     start_load,
+    start_transactions,
     wait_for_equal_logs,
     wait_for_preferred_leaders,
 )
@@ -34,6 +36,18 @@ def test_killing_all_three_loses_nothing(own_cluster):
         load.wait_for_progress()
         load.check()
     wait_for_equal_logs(own_cluster)
+
+
+def test_killing_the_coordinator_tears_no_transaction(tmp_path):
+    config = {"transaction.state.log.num.partitions": 1, "offsets.topic.num.partitions": 1}
+    with (
+        LocalCluster(tmp_path, config=config) as cluster,
+        start_transactions(cluster.start_all()) as load,
+    ):
+        load.wait_for_progress()
+        cluster.kill(broker_of(cluster.register().topics[TRANSACTIONS_TOPIC].partitions[0].leader))
+        load.wait_for_progress()
+        load.check()
 
 
 def test_a_frozen_controller_is_replaced_and_rejoins(tmp_path):

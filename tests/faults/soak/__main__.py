@@ -26,13 +26,14 @@ from tests.faults.soak.mischief import KINDS, Mischief
 from tests.faults.soak.verdict import Report
 from tests.faults.soak.watcher import Watcher
 from tests.harness.load import Load
-from tests.harness.replicas import start_load, wait_for_equal_logs
+from tests.harness.replicas import start_load, start_transactions, wait_for_equal_logs
 
 # Small segments, so that logs roll during the run.
 TOPICS = {
     "default": {"segment.bytes": MIB},
     "flushed": {"segment.bytes": MIB, "flush.messages": 1},
 }
+TRANSACTIONAL_TOPIC = "transactional"
 MINUTES_FOR_EACH_KILL_ALL = 4
 
 
@@ -86,11 +87,13 @@ def inflict_faults(
 
 
 def soak(folder: Path, report: Report, options: argparse.Namespace) -> None:
-    disk_bytes = 256 * MIB + int(options.minutes * 60 * options.rate * len(TOPICS) * 500)
+    disk_bytes = 256 * MIB + int(options.minutes * 60 * options.rate * (len(TOPICS) + 1) * 500)
     with Rig(folder, options.shards, disk_bytes=disk_bytes) as rig, ExitStack() as held:
         rig.start_all()
         pace = {"rate": options.rate, "tick_seconds": 0.04}
         loads = [held.enter_context(start_load(rig, c, t, **pace)) for t, c in TOPICS.items()]
+        transactions = start_transactions(rig, TOPICS["default"], TRANSACTIONAL_TOPIC, **pace)
+        loads.append(held.enter_context(transactions))
         try:
             with Watcher(rig, report) as watcher:
                 inflict_faults(rig, loads, watcher, report, options)
@@ -100,6 +103,8 @@ def soak(folder: Path, report: Report, options: argparse.Namespace) -> None:
                 wait_for_equal_logs(rig, load.topic)
         finally:
             report.acknowledged = {load.topic: len(load.history.acknowledged) for load in loads}
+            report.commits = transactions.history.count(committed=True)
+            report.aborts = transactions.history.count(committed=False)
 
 
 def main() -> int:

@@ -29,10 +29,14 @@ class Report:
     # Of the spared broker, each second of one unbroken life.
     usage: list[Usage] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    commits: int = 0
+    aborts: int = 0
 
     def failures(self) -> list[str]:
         counts = {
             **{f"records were acknowledged on {t}": n for t, n in self.acknowledged.items()},
+            "transaction was committed": self.commits,
+            "transaction was aborted": self.aborts,
             "leader was elected": self.elections,
             **{f"fault of the kind {kind} happened": n for kind, n in self.faults.items()},
         }
@@ -48,6 +52,7 @@ class Report:
 
     def describe(self) -> str:
         lines = [f"records acknowledged on {t}: {n:,}" for t, n in self.acknowledged.items()]
+        lines += [f"transactions: {self.commits:,} committed, {self.aborts:,} aborted"]
         lines += [f"elections: {self.elections}", f"faults: {self.faults.total()}"]
         lines += [f"  {kind}: {count}" for kind, count in self.faults.items()]
         if len(self.usage) >= FEWEST_SAMPLES:
