@@ -3,9 +3,11 @@
 import logging
 import multiprocessing
 from collections import Counter
+from collections.abc import Iterable
 
 from tests.simulation.random_run import Nemesis, make_cluster, run_faults
 from tests.simulation.reshaper import Reshaper
+from tests.simulation.transaction_load import EFFECTS
 
 
 def attempt(seed: int) -> tuple[int, Counter, str | None]:
@@ -22,7 +24,7 @@ def missing_from(counts: Counter) -> list[str]:
     faults = (f"fault: {kind.replace('_', ' ')}" for kind in Nemesis.WEIGHTS)
     requests = (f"request: {kind.replace('_', ' ')}" for kind in Reshaper.WEIGHTS)
     effects = "records acknowledged", "elections", "replicas moved", "forgotten brokers returned"
-    return [name for name in (*effects, *faults, *requests) if not counts[name]]
+    return [name for name in (*effects, *EFFECTS, *faults, *requests) if not counts[name]]
 
 
 def run_many(seeds: range, jobs: int) -> int:
@@ -41,7 +43,7 @@ def run_many(seeds: range, jobs: int) -> int:
     return int(bool(failed or missing))
 
 
-def run_to_first_failure(seeds: range) -> int:
+def run_to_first_failure(seeds: Iterable[int]) -> int:
     logging.disable()
     for seed, _, problem in map(attempt, seeds):
         if problem:

@@ -4,11 +4,12 @@ from collections import deque
 
 from streamcluster_broker.metadata.state import NO_NODE, broker_of
 from streamcluster_wire.apis import API_BY_REQUEST
+from streamcluster_wire.batch import read_header
 from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.frames import read_response, request_bytes
 from streamcluster_wire.records import build_batch, read_records
 from tests.harness.requests import fetch_request, list_offsets_request, produce_request
-from tests.simulation.invariants import require
+from tests.simulation.invariants import marker_value, require
 from tests.simulation.scheduler import Process
 
 PATIENCE_SECONDS = 2.0
@@ -202,12 +203,21 @@ class Consumer(_Client):
     def _read(self, result) -> None:
         if result.high_watermark >= 0:
             self._note_watermark(result.high_watermark)
-        for record in read_records(result.records):
-            if record.offset >= self.position:
-                self._promise(record.offset == self.position, "the consumer was made to skip")
-                committed = self.committed.values[record.offset : record.offset + 1]
-                self._promise(committed == [record.value], "an uncommitted record was served")
-                self.position = record.offset + 1
+        data, at = memoryview(result.records), 0
+        while at < len(data):
+            info = read_header(data, at)
+            if info.is_control:
+                self._pass(info.base_offset, marker_value(info.base_offset))
+            for record in read_records(data[at : at + info.size]):
+                self._pass(record.offset, record.value)
+            at += info.size
+
+    def _pass(self, offset: int, value: bytes) -> None:
+        if offset >= self.position:
+            self._promise(offset == self.position, "the consumer was made to skip")
+            committed = self.committed.values[offset : offset + 1]
+            self._promise(committed == [value], "an uncommitted record was served")
+            self.position = offset + 1
 
     def _note_watermark(self, offset: int) -> None:
         self._promise(offset >= self._highest_watermark, "a client saw the high watermark fall")

@@ -30,6 +30,7 @@ PATIENCE_SECONDS = 60
 
 class SimulatedCluster:
     def __init__(self, seed: int = 0, brokers: int = 3, shards: int = 1, config=None) -> None:
+        self.seed = seed
         self.scheduler = Scheduler(seed)
         self.chance = self.scheduler.chance
         self.counts: Counter[str] = Counter()
@@ -39,11 +40,14 @@ class SimulatedCluster:
         self.machines = [Machine(self, broker, shards) for broker in range(brokers)]
         self.invariants = Invariants(self)
         self.scheduler.after_step = self.invariants.after_step
-        self.producer_ids = itertools.count()
+        # Far from those that brokers give out.
+        self.producer_ids = itertools.count(1 << 60)
         self.producers: list[Producer] = []
         self.consumers: list[Consumer] = []
         # While a scenario has tampered with the register, it says nothing true of the replicas.
         self.register_is_forged = False
+        # By broker and folder: how the file begins in which a bit was flipped, to just past it.
+        self._flipped: dict[tuple[int, str], bytes] = {}
 
     def run(self, seconds: float) -> None:
         self.scheduler.run(seconds)
@@ -136,10 +140,10 @@ class SimulatedCluster:
         self.heal()
         for client in (*self.producers, *self.consumers):
             client.pinned_to = None
-        self.settle(self._has_recovered, "the cluster to recover")
+        self.settle(self.has_recovered, "the cluster to recover")
         for producer in self.producers:
             producer.send()
-        self.settle(self._has_recovered, "writes to resume")
+        self.settle(self.has_recovered, "writes to resume")
         for topic in self.store.state.topics.values():
             for index in range(len(topic.partitions)):
                 if not self.is_compacted(topic.name):
@@ -170,9 +174,10 @@ class SimulatedCluster:
             return False
         segment = self.chance.choice(segments)
         machine.kill()
-        machine.disk.damage(
-            data_path(log.folder, segment), self.chance.randrange(segment.size), cut=cut
-        )
+        path, position = data_path(log.folder, segment), self.chance.randrange(segment.size)
+        machine.disk.damage(path, position, cut=cut)
+        flipped = b"" if cut else bytes(machine.disk.find(path).data[: position + 1])
+        self._flipped[machine.id, log.folder] = flipped
         return True
 
     def _holds_no_removed_log(self) -> bool:
@@ -191,9 +196,22 @@ class SimulatedCluster:
             log, committed = replica.log, self.invariants.committed[replica.topic.id, replica.index]
             if log and log.folder in machine.disk.damaged and not log.truncations:
                 with suppress(FileNotFoundError):
-                    if log.damaged_at is None and committed.is_held_by(machine.disk, log):
+                    if log.config.compact:
+                        is_held = not self._shows_damage(machine, log)
+                    else:
+                        is_held = committed.is_held_by(machine.disk, log)
+                    if log.damaged_at is None and is_held:
                         machine.disk.damaged.remove(log.folder)
         return not machine.disk.damaged
+
+    def _shows_damage(self, machine: Machine, log) -> bool:
+        """For a compacted log, of which there is no telling what it should hold."""
+        flipped = self._flipped[machine.id, log.folder]
+        for segment in log.segments:
+            data = machine.disk.find(data_path(log.folder, segment)).data if segment.size else b""
+            if len(data) < segment.size or (flipped and data.startswith(flipped)):
+                return True
+        return False
 
     def _scrub(self, machine: Machine) -> None:
         """Stands in for the days that the background scrub may take to come round."""
@@ -205,7 +223,7 @@ class SimulatedCluster:
     def _all_are_ready(self) -> bool:
         return all(machine.agent and not machine.agent.why_not_ready() for machine in self.machines)
 
-    def _has_recovered(self) -> bool:
+    def has_recovered(self) -> bool:
         for machine in self.machines:
             if not machine.agent:
                 machine.start()

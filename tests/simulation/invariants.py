@@ -25,6 +25,11 @@ def stored_bytes(disk, log, first_segment: int = 0) -> bytes:
     return b"".join(data[:size] for data, size in files)
 
 
+def marker_value(offset: int) -> bytes:
+    """Stands among the values for a transaction's marker."""
+    return b"the marker at %d" % offset
+
+
 class Committed:
     """Every batch of one partition that any leader has ever committed."""
 
@@ -42,7 +47,11 @@ class Committed:
         start = self.position_of[log.segments[first].base_offset]
         new = memoryview(stored_bytes(disk, log, first))[len(self.data) - start :]
         while len(self.values) < offset:
-            size = read_header(new).size
+            info = read_header(new)
+            size = info.size
+            if info.is_control:
+                require(info.base_offset == len(self.values), f"a gap before a marker: {info}")
+                self.values.append(marker_value(info.base_offset))
             for record in read_records(new[:size]):
                 require(record.offset == len(self.values), f"a gap before offset {record.offset}")
                 self.values.append(record.value)
@@ -65,6 +74,8 @@ class Invariants:
         self.committed: dict[tuple[bytes, int], Committed] = defaultdict(Committed)
         # Set once as many replicas as the minimum ISR have lost data, which voids the promise.
         self.may_lose = False
+        # Each is given the broker's process that has just taken a step.
+        self.further_checks: list = []
 
     def after_step(self, process) -> None:
         state = self._cluster.store.state
@@ -84,6 +95,8 @@ class Invariants:
                     if now != self._seen.get(replica):
                         self._check(replica, self._seen.get(replica))
                         self._seen[replica] = now
+            for check in self.further_checks:
+                check(process)
 
     def _check_moves(self, before, state) -> None:
         for name, topic in state.topics.items():

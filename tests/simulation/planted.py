@@ -50,6 +50,25 @@ BUGS = {
     ),
     "crash-taken-for-clean-stop": Bug("metadata.broker_changes", "Loss.UNFLUSHED", "Loss.NOTHING"),
 }
+# Only the seeds that have transactions can find these.
+TRANSACTION_BUGS = {
+    "no-verification": Bug(
+        "replication.verifier",
+        "error = _VERDICTS.get(code, ErrorCode.COORDINATOR_NOT_AVAILABLE)",
+        "error = _VERDICTS.get(code * transaction.add, ErrorCode.COORDINATOR_NOT_AVAILABLE)",
+    ),
+    "markers-not-resent-after-failover": Bug(
+        "transactions.ledger",
+        "if transaction.is_prepared:",
+        "if False:",
+    ),
+    "stable-offset-ignores-open-transactions": Bug(
+        "storage.transactions", "if self.open else high_watermark", "if False else high_watermark"
+    ),
+    "aborted-offsets-count": Bug("groups.pending", "if commit and value is", "if value is"),
+    "timeouts-abort-nothing": Bug("transactions.partition", "if self.ledger.open:", "if False:"),
+}
+BUGS |= TRANSACTION_BUGS
 
 
 def plant(name: str) -> None:

@@ -4,10 +4,13 @@ import logging
 import random
 from collections import Counter
 from typing import ClassVar
+from unittest.mock import patch
 
 from streamcluster_broker.runtime import Lane
+from streamcluster_broker.storage import outcomes
 from tests.simulation.cluster import SimulatedCluster
 from tests.simulation.reshaper import Reshaper
+from tests.simulation.transaction_load import TransactionLoad
 
 logger = logging.getLogger(__name__)
 
@@ -56,7 +59,8 @@ class Nemesis:
         cluster = self._cluster
         self._harmed = {broker for broker in self._harmed if not cluster.is_whole(broker)}
         (kind,) = self._chance.choices(list(self.WEIGHTS), list(self.WEIGHTS.values()))
-        leaders = [p.leader % 1000 for p in cluster.store.state.topics[TOPIC].partitions]
+        topics = cluster.store.state.topics.values()
+        leaders = [p.leader % 1000 for topic in topics for p in topic.partitions]
         running = [machine for machine in cluster.machines if machine.agent]
         # Leaders and brokers that are still mending are where the bugs are.
         likely = [m for m in running if m.id in leaders or m.id in self._harmed]
@@ -215,6 +219,33 @@ def make_cluster(seed: int) -> SimulatedCluster:
     return SimulatedCluster(seed, 3 if seed % 5 else 4, 1 if seed % 3 else 2, config)
 
 
+def has_transactions(seed: int) -> bool:
+    return seed % 9 < 2
+
+
+def _keep_checkpointing(cluster) -> None:
+    """Stands in for the routine checkpoints, which a seed is too short for."""
+    cluster.network.wire.call_later(cluster.chance.random(), lambda: _keep_checkpointing(cluster))
+    if replicas := [r for machine in cluster.machines for r in machine.replicas() if r.log]:
+        for replica in cluster.chance.choices(replicas, k=3):
+            replica.host.runtime.call_soon(replica.log.request_checkpoint)
+
+
+def _start_transactions(cluster, shape: random.Random, flushes: bool) -> TransactionLoad:
+    config = {"flush.messages": 1} if flushes else {}
+    # So that the coordinators load compacted logs.
+    if shape.random() < 0.4:
+        config |= {"segment.ms": 1500, "delete.retention.ms": 2000}
+    load = TransactionLoad(cluster, TOPIC, config, partitions=1)
+    for protocol in (1, 2):
+        load.keep_working(f"app-{protocol}", protocol, pause=0.4)
+    if shape.random() < 0.5:
+        _keep_checkpointing(cluster)
+    return load
+
+
+# A seed has few transactions, and their index is to reach its files all the same.
+@patch.object(outcomes, "KEPT", 1)
 def run_faults(cluster: SimulatedCluster) -> None:
     """Raises if a check fails."""
     # Its own generator, so that a change to the broker does not reshape every seed's run.
@@ -227,12 +258,14 @@ def run_faults(cluster: SimulatedCluster) -> None:
         config["segment.ms"] = 1500
     if shape.random() < 0.25 and not reckless:
         config["retention.ms"] = 4000
-    partitions = shape.randint(1, 3)
+    partitions = shape.randint(1, 2 if has_transactions(cluster.seed) else 3)
     cluster.create_topic(TOPIC, config, partitions=partitions)
     for machine in cluster.machines:
         machine.disk.is_cold = shape.random() < 0.5
+    transactions = has_transactions(cluster.seed) and _start_transactions(cluster, shape, flushes)
+    pause = (0.6 if transactions else 0.15) * partitions
     for index in range(partitions):
-        cluster.producer(TOPIC, index, padding=padding).keep_sending(0.15 * partitions)
+        cluster.producer(TOPIC, index, padding=padding).keep_sending(pause)
         cluster.consumer(TOPIC, index)
     # At acks=1 a leader gathers a tail that no one else has.
     if shape.random() < 0.5:
@@ -245,10 +278,12 @@ def run_faults(cluster: SimulatedCluster) -> None:
             reshaper.act()
             cluster.run(shape.choice([0.002, 0.05, 0.5]) * shape.random())
         cluster.run(shape.choice([0.002, 0.05, 0.5, 1.2, 2.5]) * shape.random())
+        if transactions and shape.random() < 0.5:
+            transactions.run_to_an_ending()
         nemesis.strike()
     cluster.run(shape.random() * 3)
     nemesis.healed = True
     for producer in cluster.producers:
         producer.stop_sending()
     logger.debug("HEAL")
-    cluster.recover()
+    (transactions or cluster).recover()
