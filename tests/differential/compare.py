@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from tests.differential.differences import ABSENT, DIFFERENCES
-from tests.differential.run import Run, Step
+from tests.differential.run import Run, Step, error_codes
 from tests.differential.sequences import SEQUENCES
 
 _brief = reprlib.Repr()
@@ -41,14 +41,6 @@ def unequal_parts(kafka, ours, path=""):
             yield from unequal_parts(*pair, f"{path}[{index}]")
     else:
         yield path, kafka, ours
-
-
-def error_codes(reply):
-    if isinstance(reply, dict):
-        yield from (value for key, value in reply.items() if key.endswith("error_code"))
-    if isinstance(reply, dict | list):
-        for part in reply.values() if isinstance(reply, dict) else reply:
-            yield from error_codes(part)
 
 
 class Comparison:

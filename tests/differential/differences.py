@@ -72,5 +72,6 @@ DIFFERENCES = [
     Difference(
         "Regular expressions", "ConsumerGroupHeartbeat", "member_epoch|assign.*", "by regex"
     ),
+    Difference("Refused joins", "DeleteGroups", ".*error_code", "after a refused join"),
     Difference("Fenced producers", "DescribeTransactions", twist="after a fenced InitProducerId"),
 ]

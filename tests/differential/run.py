@@ -32,6 +32,14 @@ class Topic(NamedTuple):
         return {field: self.name, "topic_id": self.id}
 
 
+def error_codes(reply):
+    if isinstance(reply, dict):
+        yield from (value for key, value in reply.items() if key.endswith("error_code"))
+    if isinstance(reply, dict | list):
+        for part in reply.values() if isinstance(reply, dict) else reply:
+            yield from error_codes(part)
+
+
 class Run(ExitStack):
     """All that a sequence chooses must come from `chance`, so that both sides are asked alike."""
 

@@ -169,10 +169,10 @@ class ClassicGroups(GroupRequests):
             "no group id": {"group_id": ""},
             "short session": {"session_timeout_ms": 1},
             "long session": {"session_timeout_ms": 2**30},
-            "no protocols": {"protocols": []},
-            "no protocol type": {"protocol_type": ""},
         }
         if self.members:
+            twists["no protocols"] = {"protocols": []}
+            twists["no protocol type"] = {"protocol_type": ""}
             twists["another protocol type"] = {"protocol_type": "connect"}
             twists["no protocol in common"] = {"protocols": [{"name": "third"}]}
         twist = self.run.twist(*twists, plain=0)

@@ -155,7 +155,7 @@ class ConsumerGroups(GroupRequests):
             member = run.chance.choice(self.members)
             changed = {"member_epoch": member.epoch + 5}
             body = self.body(member) | ({"instance_id": "odd"} if "instance" in twist else changed)
-        if twist == "classic join":
+        if twist == "classic join" and self.members:
             protocol = {"protocol_type": "connect", "protocols": [{"name": "first"}]}
             timeout = {"session_timeout_ms": 600_000, "member_id": "stranger"}
             run.ask("JoinGroup", self.node, group_id=self.group, **protocol, **timeout)

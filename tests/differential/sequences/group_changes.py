@@ -19,6 +19,10 @@ class GroupChanges:
             self.change_protocol()
         self.use("regex")
         self.subscribe_by_regex()
+        self.use("refused")
+        self.ask("JoinGroup", session_timeout_ms=TIMEOUT_MS, protocol_type="consumer", protocols=[])
+        self.run.mark("after a refused join")
+        self.run.ask("DeleteGroups", self.node, groups_names=[self.group])
 
     def use(self, label):
         self.group = self.run.prefix + label

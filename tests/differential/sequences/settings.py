@@ -109,8 +109,9 @@ class Settings:
         resource = self.resource(kind) | wrong.get(twist, {})
         resource["configs"] = [entry] * (2 if twist == "setting twice" else 1)
         resources = [resource] * (2 if twist == "resource twice" else 1)
-        run.ask(api, 0, resources=resources, validate_only=twist == "validate only")
-        run.side.settle()
+        reply = run.ask(api, 0, resources=resources, validate_only=twist == "validate only")
+        if not reply.responses[0].error_code:
+            run.side.settle()
 
     def try_unsupported(self, kind, name):
         self.run.mark("not honoured here")

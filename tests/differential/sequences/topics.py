@@ -1,6 +1,6 @@
 """Topics are created, grown, described and deleted."""
 
-from tests.differential.run import UNKNOWN_ID
+from tests.differential.run import UNKNOWN_ID, error_codes
 
 BAD_NAMES = ("", ".", "..", "a b", "é", "x" * 250)
 
@@ -18,6 +18,10 @@ class Topics:
         for name in self.known:
             self.run.side.ask("DeleteTopics", topics=[{"name": name}], timeout_ms=60_000)
 
+    def change(self, api, version=None, **body):
+        if 0 in error_codes(self.run.ask(api, self.run.any_node(), version, **body)):
+            self.changed()
+
     def changed(self):
         side = self.run.side
         side.settle()
@@ -32,8 +36,7 @@ class Topics:
     def create(self):
         run, chance = self.run, self.run.chance
         if len(self.known) == len(self.names):
-            run.ask("DeleteTopics", 0, 5, topic_names=self.names[1:], timeout_ms=60_000)
-            self.changed()
+            self.change("DeleteTopics", 5, topic_names=self.names[1:], timeout_ms=60_000)
         name = chance.choice([name for name in self.names if name not in self.known])
         topic = {
             "name": name,
@@ -70,10 +73,7 @@ class Topics:
             twists["collides"] = {"name": self.names[2].replace(".", "_")}
         twist = run.twist(*twists, "named twice", "validate only", plain=0.6)
         topics = [topic | twists.get(twist, {})] * (2 if twist == "named twice" else 1)
-        run.ask(
-            "CreateTopics", run.any_node(), topics=topics, validate_only=twist == "validate only"
-        )
-        self.changed()
+        self.change("CreateTopics", topics=topics, validate_only=twist == "validate only")
 
     def grow(self):
         run, name = self.run, self.some_name()
@@ -94,8 +94,7 @@ class Topics:
         twist = run.twist(*twists, "named twice", "validate only")
         topics = [topic | twists.get(twist, {})] * (2 if twist == "named twice" else 1)
         options = {"timeout_ms": 60_000, "validate_only": twist == "validate only"}
-        run.ask("CreatePartitions", run.any_node(), topics=topics, **options)
-        self.changed()
+        self.change("CreatePartitions", topics=topics, **options)
 
     def delete(self):
         run, name = self.run, self.some_name()
@@ -111,15 +110,13 @@ class Topics:
         }
         twist = run.twist(*by_name, *by_id)
         names = by_name.get(twist, [name])
-        run.ask(
+        self.change(
             "DeleteTopics",
-            run.any_node(),
             run.version("DeleteTopics", 6 if twist in by_id else 0),
             topic_names=names,
             topics=by_id.get(twist, [{"name": name} for name in names]),
             timeout_ms=60_000,
         )
-        self.changed()
 
     def metadata(self):
         run, chance, name = self.run, self.run.chance, self.some_name()
