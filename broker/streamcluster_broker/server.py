@@ -17,7 +17,8 @@ from streamcluster_broker.control.agent import Agent
 from streamcluster_broker.control.messages import FromShard, ToShard
 from streamcluster_broker.errors import StartupError
 from streamcluster_broker.metadata.encoding import UnreadableStateError, decode_state
-from streamcluster_broker.metadata.state import Broker
+from streamcluster_broker.metadata.state import Advertised, Broker
+from streamcluster_broker.net.certificates import ServerCertificate
 from streamcluster_broker.net.channel import Channel
 from streamcluster_broker.net.frames import MessageSession
 from streamcluster_broker.net.listener import bind
@@ -34,7 +35,7 @@ from streamcluster_broker.process.lifetime import (
 )
 from streamcluster_broker.process.monitor import Monitor
 from streamcluster_broker.process.shard_host import Plan, ShardHost, ShardSockets
-from streamcluster_broker.settings import BrokerSettings
+from streamcluster_broker.settings import BrokerSettings, ListenerSettings
 from streamcluster_broker.storage.files import OsFileSystem
 from streamcluster_broker.storage.folder import DataFolder
 from streamcluster_broker.store.base import Store
@@ -51,7 +52,10 @@ def run(settings: BrokerSettings) -> NoReturn:
     host = settings.listen_host
     sockets = [
         ShardSockets(
-            bind(host, settings.port + shard, "clients"),
+            [
+                bind(each.listen_host or host, each.port + shard, "clients")
+                for each in settings.client_listeners()
+            ],
             bind(host, settings.peer_port + shard, "peers"),
         )
         for shard in range(settings.shards)
@@ -78,13 +82,15 @@ def run(settings: BrokerSettings) -> NoReturn:
 def _make_plan(settings: BrokerSettings) -> Plan:
     config = parse_broker_config(settings.config, len(settings.seeds))
     key, files = read_key(settings.key_file), OsFileSystem()
+    used = {settings.tls, *(listener.tls for listener in settings.listeners)}
+    certificates = {tls: ServerCertificate(tls) for tls in used if tls}
     folder = DataFolder.open(files, settings.data_dir, LoopRuntime())
     folder.claim(settings.broker_id)
     try:
         decode_state(folder.load_metadata() or b"")
     except UnreadableStateError as error:
         raise StartupError(f"cannot read the metadata in {settings.data_dir}: {error}") from error
-    return Plan(settings, config, key, files, folder, raise_open_file_limit())
+    return Plan(settings, config, key, files, folder, raise_open_file_limit(), certificates)
 
 
 def _settle_in(settings: BrokerSettings, shard: int) -> None:
@@ -123,7 +129,7 @@ async def _start_first_shard(
     def to_agent(shard: int, message: FromShard) -> None:
         agent.from_shard(shard, message)
 
-    control = ControlLinks(runtime, settings.broker_id, settings.seeds, plan.key)
+    control = ControlLinks(runtime, settings.broker_id, settings.seeds, plan.credentials)
     host = ShardHost(runtime, plan, 0, sockets, partial(to_agent, 0), control)
     shards = [host.shard.from_agent]
     for shard, link in enumerate(links, start=1):
@@ -138,15 +144,25 @@ async def _start_first_shard(
     control.events = agent
     for stop_signal in STOP_SIGNALS:
         asyncio.get_running_loop().add_signal_handler(stop_signal, agent.stop)
-    logger.info("starting", extra={"port": settings.port, "shards": settings.shards})
+    logger.info("starting", extra={"port": me.port, "shards": settings.shards})
     if missing := plan.files.missing_features():
         logger.warning("running without %s, which this system lacks", ", ".join(missing))
     agent.start()
-    return await start_web(settings, plan.key, Monitor(settings, plan.config, agent), *web_sockets)
+    monitor = Monitor(settings, plan.config, agent)
+    return await start_web(settings, plan.key, monitor, *web_sockets, plan.credentials.certificate)
+
+
+def _advertised(settings: BrokerSettings, listener: ListenerSettings) -> Advertised:
+    host = listener.advertised_host or settings.advertised_host
+    return Advertised(
+        host="" if listener.await_addresses else host,
+        port=listener.advertised_port or listener.port,
+        protocol=listener.protocol,
+    )
 
 
 def _describe(plan: Plan) -> Broker:
-    settings = plan.settings
+    settings, listeners = plan.settings, plan.settings.client_listeners()
     return Broker(
         id=settings.broker_id,
         incarnation=0,
@@ -154,7 +170,8 @@ def _describe(plan: Plan) -> Broker:
         shards=settings.shards,
         rack=settings.rack,
         host=settings.advertised_host,
-        port=settings.port,
+        port=listeners[0].port,
+        listeners={each.name: _advertised(settings, each) for each in settings.listeners},
         peer_host=settings.peer_host,
         peer_port=settings.peer_port,
         metrics_port=settings.metrics_port,

@@ -7,10 +7,15 @@ from msgspec import Meta, Struct
 
 MAX_SHARDS = 64
 MAX_BROKERS = 1000
+MAX_LISTENERS = 8
+# The name of the one listener of a broker that lists none.
+DEFAULT_LISTENER = "plain"
+LISTENER_NAME = r"^[a-z]([a-z0-9-]{0,9}[a-z0-9])?$"
 ETCD_URL = r"^https?://([A-Za-z0-9_.-]+|\[[0-9A-Fa-f:.]+\]):[0-9]{1,5}/?$"
 
 Port = Annotated[int, Meta(ge=1, le=65535)]
 ConfigValue = str | int | float | bool
+Authentication = Literal["none", "scram-sha-256", "scram-sha-512", "plain", "tls"]
 
 
 class _Section(Struct, frozen=True, kw_only=True, rename="camel", forbid_unknown_fields=True):
@@ -52,6 +57,42 @@ class EtcdStoreSettings(_Section, frozen=True, kw_only=True, tag="etcd"):
             raise ValueError("username and passwordFile go together")
 
 
+class TlsSettings(_Section, frozen=True, kw_only=True, omit_defaults=True):
+    """Files in PEM, which are read again when they change."""
+
+    cert_file: str
+    key_file: str
+    # The authorities that a client's certificate must come from.
+    client_ca_file: str | None = None
+
+
+class ListenerSettings(_Section, frozen=True, kw_only=True, omit_defaults=True):
+    name: Annotated[str, Meta(pattern=LISTENER_NAME)]
+    # Shard N listens on port + N.
+    port: Port
+    tls: TlsSettings | None = None
+    authentication: Authentication = "none"
+    # These two default to the broker's.
+    listen_host: str | None = None
+    advertised_host: str | None = None
+    # Clients are told this + N. It defaults to `port`.
+    advertised_port: Port | None = None
+    # Clients are told nothing of this broker until the intent gives its addresses.
+    await_addresses: bool = False
+
+    def __post_init__(self) -> None:
+        if self.authentication in ("plain", "tls") and self.tls is None:
+            raise ValueError(f"authentication {self.authentication} needs tls")
+        if (self.authentication == "tls") != bool(self.tls and self.tls.client_ca_file):
+            raise ValueError("authentication tls and tls.clientCaFile go together")
+
+    @property
+    def protocol(self) -> str:
+        """As in a client's `security.protocol`."""
+        transport = "SSL" if self.tls else "PLAINTEXT"
+        return transport if self.authentication in ("none", "tls") else f"SASL_{transport}"
+
+
 class BrokerSettings(_Section, frozen=True, kw_only=True):
     broker_id: Annotated[int, Meta(ge=0, lt=MAX_BROKERS)]
     data_dir: str
@@ -67,7 +108,7 @@ class BrokerSettings(_Section, frozen=True, kw_only=True):
     advertised_host: str = "127.0.0.1"
     # Where peers dial this broker. STREAMCLUSTER_PEER_HOST overrides it, for a pod's own IP.
     peer_host: str = "127.0.0.1"
-    # Shard N listens on port + N and on peer_port + N.
+    # Shard N listens on port + N, unless there are `listeners`, and on peer_port + N.
     port: Port = 9092
     peer_port: Port = 9192
     # /status, for holders of the cluster's key.
@@ -75,6 +116,13 @@ class BrokerSettings(_Section, frozen=True, kw_only=True):
     # /metrics, /healthz and /readyz, open to all.
     metrics_port: Port = 9293
 
+    listeners: Annotated[tuple[ListenerSettings, ...], Meta(max_length=MAX_LISTENERS)] = ()
+    # For the admin port, and for links to those peers that have it too.
+    tls: TlsSettings | None = None
+
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     # Kafka's own setting names.
     config: dict[str, ConfigValue] = {}
+
+    def client_listeners(self) -> tuple[ListenerSettings, ...]:
+        return self.listeners or (ListenerSettings(name=DEFAULT_LISTENER, port=self.port),)

@@ -83,6 +83,9 @@ class Intent(_Report, frozen=True, kw_only=True):
     settings: dict[str, str] | None = None
     # Raises the register's format, once every broker supports it. Older builds then cannot return.
     format: int | None = None
+    # By listener and node id, the host and port that clients are told. They win over the settings
+    # files, so a load balancer or a node can change with no restart.
+    addresses: dict[str, dict[int, tuple[str, int]]] | None = None
 
 
 class Obstacle(_Report, frozen=True, kw_only=True):

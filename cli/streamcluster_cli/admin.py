@@ -1,6 +1,7 @@
 """`streamcluster admin`: the choices that only a person may make, on a broker's admin port."""
 
 import http.client
+import ssl
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -12,6 +13,7 @@ import typer
 
 from streamcluster_broker.config.file import load_settings, read_key
 from streamcluster_broker.errors import StartupError
+from streamcluster_broker.settings import BrokerSettings
 from streamcluster_broker.status import (
     ClusterView,
     GiveUpPlan,
@@ -119,6 +121,17 @@ def _confirm(question: str, yes: bool) -> None:
         _fail("nothing was changed; add --yes to go ahead")
 
 
+def connect_admin(settings: BrokerSettings, host: str) -> http.client.HTTPConnection:
+    """With TLS it trusts the very certificate that the settings name."""
+    port = settings.admin_port
+    if settings.tls is None:
+        return http.client.HTTPConnection(host, port, timeout=TIMEOUT_SECONDS)
+    context = ssl.create_default_context(cafile=settings.tls.cert_file)
+    context.check_hostname = False
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    return http.client.HTTPSConnection(host, port, timeout=TIMEOUT_SECONDS, context=context)
+
+
 def _call(
     config: Path, method: str, path: str, sent: bytes | None = None, /, **query: str
 ) -> bytes:
@@ -129,7 +142,7 @@ def _call(
         _fail(str(error))
     host, port = _OWN_ADDRESS.get(settings.listen_host, settings.listen_host), settings.admin_port
     try:
-        with closing(http.client.HTTPConnection(host, port, timeout=TIMEOUT_SECONDS)) as connection:
+        with closing(connect_admin(settings, host)) as connection:
             headers = {"Authorization": f"Bearer {token}"}
             connection.request(method, f"{path}?{urlencode(query)}", sent, headers)
             response = connection.getresponse()

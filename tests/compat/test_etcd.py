@@ -1,9 +1,7 @@
 """The etcd store, on a real etcd that wants TLS."""
 
-import msgspec
 import pytest
 
-from streamcluster_broker.config.file import dump_settings
 from streamcluster_broker.errors import StartupError
 from streamcluster_broker.store.base import StoreUnavailableError
 from streamcluster_broker.store.etcd import EtcdStore
@@ -91,9 +89,8 @@ def test_a_user_logs_in_and_does_so_again_after_a_restart(tmp_path):
 
 def test_brokers_fail_over_while_the_member_that_they_use_is_dead(tmp_path):
     with Etcd(tmp_path / "etcd", members=3) as etcd, LocalCluster(tmp_path / "brokers") as cluster:
-        for settings in cluster.settings:
-            on_etcd = msgspec.structs.replace(settings, store=etcd.settings("/demo"))
-            cluster.folder.settings_file(settings.broker_id).write_text(dump_settings(on_etcd))
+        for broker in range(3):
+            cluster.reconfigure(broker, store=etcd.settings("/demo"))
         with start_load(cluster.start_all()) as load:
             load.wait_for_progress()
             etcd.kill(0)

@@ -7,24 +7,33 @@ from msgspec.structs import replace
 
 from streamcluster_broker.metadata import encoding
 from streamcluster_broker.metadata.encoding import UnreadableStateError, decode_state, encode_state
-from streamcluster_broker.metadata.state import FORMAT, Broker, ClusterState, Partition, Span, Topic
+from streamcluster_broker.metadata.state import (
+    FORMAT,
+    Advertised,
+    Broker,
+    ClusterState,
+    Partition,
+    Span,
+    Topic,
+)
 from tests.admin.states import create, draft_of
 
 FIRST_FORMAT = {
     Broker: (
         "id incarnation disk_id shards rack host port peer_host peer_port metrics_port "
-        "max_format first_producer_id fenced retired"
+        "max_format first_producer_id fenced retired listeners"
     ),
     Partition: (
         "replicas leader isr leader_epoch version eligible suspects target adding automatic "
         "handing_back"
     ),
     Topic: "id name partitions config min_isr",
+    Advertised: "host port protocol",
     Span: "writer first_revision",
     ClusterState: (
         "format cluster_id revision lineage founders controller controller_epoch brokers topics "
         "next_producer_id notices wanted_brokers racks settings dynamic_config group_config "
-        "unfilled forgotten"
+        "unfilled forgotten addresses"
     ),
 }
 

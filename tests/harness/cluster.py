@@ -21,6 +21,7 @@ from streamcluster_broker.metadata.state import ClusterState, broker_of, node_id
 from streamcluster_broker.settings import ConfigValue
 from streamcluster_broker.status import BrokerStatus, ClusterView, admin_token
 from streamcluster_broker.store.sqlite import SqliteStore
+from streamcluster_cli.admin import connect_admin
 from streamcluster_cli.local.folder import ClusterFolder, Shape, bootstrap_address
 from streamcluster_cli.local.ports import reserved_ports
 from streamcluster_cli.local.process import BrokerProcess
@@ -140,6 +141,11 @@ class LocalCluster:
         self.settings.append(settings)
         self.brokers += 1
         return broker
+
+    def reconfigure(self, broker: int, **changes: Any) -> None:
+        """Change fields of its settings file, for its next start."""
+        self.settings[broker] = msgspec.structs.replace(self.settings[broker], **changes)
+        self.folder.settings_file(broker).write_text(dump_settings(self.settings[broker]))
 
     def start_all(self) -> Self:
         """Start those that are not running, and wait until all are ready."""
@@ -338,14 +344,17 @@ class LocalCluster:
         body: bytes | None = None,
     ) -> tuple[int, str]:
         """Status and body, or 0 and why there was no answer."""
-        host = self.settings[broker].advertised_host
-        with closing(http.client.HTTPConnection(host, port, timeout=20)) as connection:
+        settings = self.settings[broker]
+        connection = http.client.HTTPConnection(settings.advertised_host, port, timeout=20)
+        if settings.tls and port == settings.admin_port:
+            connection = connect_admin(settings, settings.advertised_host)
+        with closing(connection):
             try:
                 connection.request(method, path, body, headers or {})
                 response = connection.getresponse()
                 return response.status, response.read().decode(errors="replace").strip()
             except (OSError, http.client.HTTPException) as error:
-                return 0, f"no answer from {host}:{port} ({error})"
+                return 0, f"no answer from port {port} ({error})"
 
     def _awake(self) -> list[int]:
         return [broker for broker in self.running() if broker not in self._paused]

@@ -29,6 +29,7 @@ class Load:
         record_bytes: int = 200,
         tick_seconds: float = 0.01,
         producer_config: dict | None = None,
+        client_config: dict | None = None,
     ) -> None:
         self.history = History()
         self.topic = topic
@@ -47,6 +48,7 @@ class Load:
             "topic.metadata.refresh.interval.ms": 1000,
             "socket.timeout.ms": 3000,
             "socket.connection.setup.timeout.ms": 1000,
+            **(client_config or {}),
         }
         self._producer = Producer(
             {**self._common, "enable.idempotence": True, **(producer_config or {})}

@@ -1,6 +1,7 @@
 """A blocking client that sends exactly the requests, or the bytes, that a test gives it."""
 
 import socket
+import ssl
 from collections import deque
 from typing import Any, Self
 
@@ -10,11 +11,19 @@ from streamcluster_wire.message import Message
 
 
 class RawClient:
-    def __init__(self, address: str, timeout: float = 30.0, client_id: str = "test") -> None:
+    def __init__(
+        self,
+        address: str,
+        timeout: float = 30.0,
+        client_id: str = "test",
+        tls: ssl.SSLContext | None = None,
+    ) -> None:
         """`address` is "host:port"; of a bootstrap list, the first is used."""
         host, _, port = address.split(",")[0].rpartition(":")
         self.socket = socket.create_connection((host, int(port)), timeout)
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_hostname=host)
         self._client_id = client_id
         self._correlation_id = 0
         self._awaited: deque[tuple[Api, int, int]] = deque()
@@ -59,8 +68,9 @@ class RawClient:
     def is_hung_up_on(self) -> bool:
         """Wait for what the broker does next: True if it closes, False if it sends something."""
         try:
-            return not self.socket.recv(1, socket.MSG_PEEK)
-        except ConnectionError:
+            is_tls = isinstance(self.socket, ssl.SSLSocket)  # which cannot peek
+            return not self.socket.recv(1, 0 if is_tls else socket.MSG_PEEK)
+        except (ConnectionError, ssl.SSLError):
             return True
 
     def _read(self, size: int) -> bytes:

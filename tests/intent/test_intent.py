@@ -27,7 +27,7 @@ def test_what_is_recorded_is_what_the_operator_sent_and_a_repeat_writes_nothing(
     }
     draft, parts = draft_of(), {"brokers": 4, "racks": {0: "a"}, "settings": settings, "format": 1}
     assert intend(draft, **parts) is None
-    assert recorded_intent(draft.state) == Intent(**parts)
+    assert recorded_intent(draft.state) == Intent(**parts, addresses={})
     again = Draft(draft.state)
     assert (intend(again, **parts), intend(again), again.changed) == (None, None, False)
 

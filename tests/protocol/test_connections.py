@@ -6,7 +6,7 @@ import struct
 
 import pytest
 
-from streamcluster_broker.net.handshake import dial
+from streamcluster_broker.net.handshake import Credentials, dial
 from streamcluster_broker.net.stream import Hello
 from streamcluster_wire.apis import API_BY_KEY
 from streamcluster_wire.errors import ErrorCode
@@ -92,9 +92,9 @@ def test_mutated_requests_leave_the_broker_serving(cluster, partition):
 
 def test_the_peer_port_admits_only_holders_of_the_key(cluster):
     port, hello = cluster.settings[0].peer_port, Hello(source=7, target=0)
-    asyncio.run(dial("127.0.0.1", port, cluster.key, hello))[0].close()
+    asyncio.run(dial("127.0.0.1", port, Credentials(cluster.key), hello))[0].close()
     with pytest.raises(ConnectionError):
-        asyncio.run(dial("127.0.0.1", port, b"another cluster's key", hello))
+        asyncio.run(dial("127.0.0.1", port, Credentials(b"another cluster's key"), hello))
     wait_until(lambda: "refusing 127.0.0.1 on the peer port" in cluster.log(0), "the refusal")
     with RawClient(f"127.0.0.1:{port}") as stranger:
         stranger.send_bytes(bytes(100))
@@ -103,4 +103,6 @@ def test_the_peer_port_admits_only_holders_of_the_key(cluster):
 
 def test_a_broker_at_another_brokers_old_address_refuses_its_calls(cluster):
     with pytest.raises(ConnectionError):
-        asyncio.run(dial("127.0.0.1", cluster.settings[0].peer_port, cluster.key, Hello(7, 1)))
+        asyncio.run(
+            dial("127.0.0.1", cluster.settings[0].peer_port, Credentials(cluster.key), Hello(7, 1))
+        )

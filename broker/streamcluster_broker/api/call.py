@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Protocol
 
+from streamcluster_broker.api.arrival import Arrival
 from streamcluster_broker.metadata.draft import Change, Outcome
 from streamcluster_broker.metadata.state import ClusterState
 from streamcluster_wire.message import Message
@@ -22,6 +23,9 @@ class Call(Protocol):
 
     @property
     def client_host(self) -> str: ...
+
+    @property
+    def arrival(self) -> Arrival: ...
 
     @property
     def is_peer(self) -> bool:

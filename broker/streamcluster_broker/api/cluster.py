@@ -1,5 +1,6 @@
 """Metadata and DescribeCluster."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 
 from streamcluster_broker.api.call import Call, Cluster, Handlers
@@ -40,6 +41,7 @@ MAX_CREATIONS = 100
 _CREATION_WAIT_MS = 1000
 # Two versions before it have the field, but may not use it.
 _FIRST_WITH_IDS = 12
+_FIRST_WITH_LISTENERS = 6
 _BROKER_ENDPOINTS, _CONTROLLER_ENDPOINTS = 1, 2
 # Creation errors that asking again will not mend.
 _LASTING = (
@@ -107,7 +109,7 @@ class ClusterApi(AdminApi):
             for name, outcome in zip(absent, outcomes, strict=False):
                 if outcome.error in _LASTING:
                     errors[name] = outcome.error
-            call.reply(self._metadata_response(request, wanted, errors))
+            call.reply(self._metadata_response(call, request, wanted, errors))
 
         creations = [self._creation(name) for name in absent[:MAX_CREATIONS]]
         self._proposals.settle(creations, _CREATION_WAIT_MS, answer)
@@ -125,10 +127,15 @@ class ClusterApi(AdminApi):
         )
 
     def _metadata_response(
-        self, request: MetadataRequest, wanted: list[str | bytes], errors: dict[str, int]
+        self,
+        call: Call,
+        request: MetadataRequest,
+        wanted: list[str | bytes],
+        errors: dict[str, int],
     ) -> MetadataResponse:
         state = self._cluster.state
-        live = live_nodes(state)
+        live, listener = live_nodes(state), call.arrival.listener
+        leader_errors = why_no_leader(state, live, listener, call.version >= _FIRST_WITH_LISTENERS)
         by_id = {}
         if any(isinstance(key, bytes) for key in wanted):
             by_id = {topic.id: topic for topic in state.topics.values()}
@@ -136,7 +143,7 @@ class ClusterApi(AdminApi):
         topics = []
         for key in wanted:
             if topic := by_id.get(key) if isinstance(key, bytes) else state.topics.get(key):
-                topics.append(_topic_metadata(topic, live, operations))
+                topics.append(_topic_metadata(topic, live, leader_errors, operations))
             elif isinstance(key, bytes):
                 code: int = ErrorCode.UNKNOWN_TOPIC_ID
                 topics.append(MetadataResponseTopic(error_code=code, name=None, topic_id=key))
@@ -151,9 +158,9 @@ class ClusterApi(AdminApi):
         return MetadataResponse(
             brokers=[
                 MetadataResponseBroker(
-                    node_id=node, host=broker.host, port=port, rack=state.rack_of(broker.id)
+                    node_id=node, host=host, port=port, rack=state.rack_of(broker.id)
                 )
-                for broker, node, port in _nodes(state)
+                for broker, node, host, port in _nodes(state, listener)
                 if not broker.fenced and broker.id not in unlisted
             ],
             cluster_id=state.cluster_id,
@@ -180,12 +187,12 @@ class ClusterApi(AdminApi):
         brokers = [
             DescribeClusterBroker(
                 broker_id=node,
-                host=broker.host,
+                host=host,
                 port=port,
                 rack=state.rack_of(broker.id),
                 is_fenced=broker.fenced,
             )
-            for broker, node, port in _nodes(state)
+            for broker, node, host, port in _nodes(state, call.arrival.listener)
             if request.include_fenced_brokers or not (broker.fenced or broker.id in unlisted)
         ]
         call.reply(
@@ -200,15 +207,26 @@ class ClusterApi(AdminApi):
         )
 
 
-def _nodes(state: ClusterState) -> Iterator[tuple[Broker, int, int]]:
-    """Every shard's broker, node id and client port."""
+def _nodes(state: ClusterState, listener: str) -> Iterator[tuple[Broker, int, str, int]]:
+    """The broker, node id, host and port of every shard that has an address on the listener."""
     for _, broker in sorted(state.brokers.items()):
-        for shard, node in enumerate(broker.nodes()):
-            yield broker, node, broker.port + shard
+        for node in broker.nodes():
+            if address := state.address_of(node, listener):
+                yield broker, node, *address
 
 
 def live_nodes(state: ClusterState) -> set[int]:
     return {node for broker in state.live_brokers() for node in broker.nodes()}
+
+
+def why_no_leader(
+    state: ClusterState, live: set[int], listener: str, knows_listeners: bool = True
+) -> dict[int, int]:
+    """The error of a partition, by its leader: none if the client can dial that."""
+    absent = ErrorCode.LEADER_NOT_AVAILABLE
+    unlisted = ErrorCode.LISTENER_NOT_FOUND if knows_listeners else absent
+    errors = {node: 0 if state.address_of(node, listener) else unlisted for node in live}
+    return defaultdict(lambda: absent, errors)
 
 
 def _if_asked(operations: int, asked: bool) -> int:
@@ -231,16 +249,18 @@ def _ids_refused(request: MetadataRequest) -> MetadataResponse:
     )
 
 
-def _topic_metadata(topic: Topic, live: set[int], operations: int) -> MetadataResponseTopic:
+def _topic_metadata(
+    topic: Topic, live: set[int], leader_errors: dict[int, int], operations: int
+) -> MetadataResponseTopic:
     return MetadataResponseTopic(
         name=topic.name,
         topic_id=topic.id,
         is_internal=topic.name in INTERNAL_TOPICS,
         partitions=[
             MetadataResponsePartition(
-                error_code=0 if partition.leader in live else ErrorCode.LEADER_NOT_AVAILABLE,
+                error_code=leader_errors[partition.leader],
                 partition_index=index,
-                leader_id=partition.leader if partition.leader in live else NO_NODE,
+                leader_id=NO_NODE if leader_errors[partition.leader] else partition.leader,
                 leader_epoch=partition.leader_epoch,
                 replica_nodes=list(partition.replicas),
                 isr_nodes=list(partition.isr),

@@ -20,7 +20,7 @@ from streamcluster_broker.config.describe import (
 from streamcluster_broker.config.dynamic import ALTERABLE_SETTINGS, overlaid
 from streamcluster_broker.config.setting import Setting, quoted
 from streamcluster_broker.metadata.draft import Outcome
-from streamcluster_broker.metadata.state import NO_NODE, Broker, shard_of
+from streamcluster_broker.metadata.state import NO_NODE, Broker, ClusterState
 from streamcluster_broker.metadata.topic_changes import name_fault
 from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.messages.configs import (
@@ -56,6 +56,9 @@ _FACTS = {
         Setting(name="advertised.listeners", kind="list", doc="Where clients reach this node."),
         Setting(name="broker.id", kind="int", doc="The same as node.id."),
         Setting(name="broker.rack", kind="string", doc="The broker's failure domain."),
+        Setting(
+            name="listener.security.protocol.map", kind="string", doc="What each listener speaks."
+        ),
         Setting(name="node.id", kind="int", doc="The broker's id plus 1000 times the shard's."),
         Setting(
             name="streamcluster.metrics.url",
@@ -158,7 +161,7 @@ class ConfigApi(AdminApi):
                 return [
                     *describe_broker(overlaid(self._config, own, shared)),
                     *describe_throttles(own, shared),
-                    *_facts(broker, int(name), state.rack_of(broker.id)),
+                    *_facts(state, broker, int(name)),
                 ]
         return no_node(name)
 
@@ -193,10 +196,23 @@ def not_this_node(name: str, node: int) -> Outcome:
     return Outcome(ErrorCode.INVALID_REQUEST, fault)
 
 
-def _facts(broker: Broker, node: int, rack: str | None) -> list[Described]:
-    host = f"[{broker.host}]" if ":" in broker.host else broker.host
+def _in_url(host: str) -> str:
+    return f"[{host}]" if ":" in host else host
+
+
+def _facts(state: ClusterState, broker: Broker, node: int) -> list[Described]:
+    host, rack, listeners = _in_url(broker.host), state.rack_of(broker.id), broker.advertised()
+    # Kafka names a listener for its protocol unless it is given a name.
+    names = {name: name.upper() if broker.listeners else "PLAINTEXT" for name in listeners}
+    addresses = [
+        f"{names[name]}://{_in_url(address[0])}:{address[1]}"
+        for name in listeners
+        if (address := state.address_of(node, name))
+    ]
+    protocols = [f"{names[name]}:{each.protocol}" for name, each in listeners.items()]
     values = {
-        "advertised.listeners": f"PLAINTEXT://{host}:{broker.port + shard_of(node)}",
+        "advertised.listeners": ",".join(addresses),
+        "listener.security.protocol.map": ",".join(protocols),
         "broker.id": str(node),
         "broker.rack": rack,
         "node.id": str(node),

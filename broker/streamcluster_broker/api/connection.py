@@ -20,6 +20,7 @@ from streamcluster_wire.errors import MalformedError
 from streamcluster_wire.frames import read_request_header
 
 if TYPE_CHECKING:
+    from streamcluster_broker.api.arrival import Arrival
     from streamcluster_broker.api.dispatch import Dispatcher
     from streamcluster_broker.net.stream import Stream
     from streamcluster_broker.runtime import Timer
@@ -39,7 +40,12 @@ _unpack_size_and_key = struct.Struct(">ih").unpack_from
 
 class Connection:
     def __init__(
-        self, dispatcher: Dispatcher, stream: Stream, host: str, offer_again: Callable[[], None]
+        self,
+        dispatcher: Dispatcher,
+        stream: Stream,
+        host: str,
+        offer_again: Callable[[], None],
+        arrival: Arrival,
     ) -> None:
         self._dispatcher = dispatcher
         self._runtime = dispatcher.runtime
@@ -62,6 +68,7 @@ class Connection:
         self.held = dispatcher.held
         self.stream = stream
         self.host = host
+        self.arrival = arrival
         self.active_at = self._runtime.now()
 
     def received(self, buffer: memoryview, start: int, end: int) -> int:

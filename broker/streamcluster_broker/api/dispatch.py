@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from streamcluster_broker.api.arrival import PLAINLY, Arrival
 from streamcluster_broker.api.call import Call, Handlers
 from streamcluster_broker.api.connection import Connection
 from streamcluster_broker.api.held import HeldRequests
@@ -62,10 +63,14 @@ class Dispatcher:
         self.handlers.update(handlers)
 
     def connect(
-        self, stream: Stream, host: str, offer_again: Callable[[], None] | None = None
+        self,
+        stream: Stream,
+        host: str,
+        offer_again: Callable[[], None] | None = None,
+        arrival: Arrival = PLAINLY,
     ) -> Connection:
         """`offer_again` does what `stream.resume` does, but at once, so that it can be timed."""
-        connection = Connection(self, stream, host, offer_again or stream.resume)
+        connection = Connection(self, stream, host, offer_again or stream.resume, arrival)
         self.connections[connection] = None
         return connection
 

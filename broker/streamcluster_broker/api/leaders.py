@@ -1,6 +1,6 @@
 """Finding a request's partition among those that this shard leads, or pointing to who does."""
 
-from streamcluster_broker.metadata.state import NO_NODE, broker_of, shard_of
+from streamcluster_broker.metadata.state import NO_NODE, broker_of
 from streamcluster_broker.replication.leader import Leader
 from streamcluster_broker.replication.manager import NO_LEADERS, ReplicaManager
 from streamcluster_wire.errors import ErrorCode
@@ -31,6 +31,7 @@ def leader_hint(
     index: int,
     error: int,
     endpoints: list[NodeEndpoint],
+    listener: str,
 ) -> LeaderIdAndEpoch:
     """Saves the client a Metadata request (KIP-951). Adds the leader's address to `endpoints`."""
     # A leader steps down before it applies the revision that names its heir.
@@ -43,10 +44,9 @@ def leader_hint(
         return _NO_HINT
     partition = topic.partitions[index]
     node = partition.leader
-    if node == NO_NODE:
+    if node == NO_NODE or (address := state.address_of(node, listener)) is None:
         return _NO_HINT
     if all(endpoint.node_id != node for endpoint in endpoints):
-        broker = state.brokers[broker_of(node)]
-        port, rack = broker.port + shard_of(node), replicas.state.rack_of(broker.id)
-        endpoints.append(NodeEndpoint(node_id=node, host=broker.host, port=port, rack=rack))
+        (host, port), rack = address, state.rack_of(broker_of(node))
+        endpoints.append(NodeEndpoint(node_id=node, host=host, port=port, rack=rack))
     return LeaderIdAndEpoch(leader_id=node, leader_epoch=partition.leader_epoch)

@@ -62,7 +62,7 @@ class _Reply:
         if not self.waiting:
             self.parts.clear()
             if self.failed:
-                self.api.note_errors(self.response)
+                self.api.note_errors(self.response, self.call.arrival.listener)
             if self.acks:
                 self.call.reply(self.response)
             elif self.failed:
@@ -113,13 +113,15 @@ class ProduceApi:
     def handlers(self) -> Handlers:
         return {ProduceRequest: self._produce}
 
-    def note_errors(self, response: ProduceResponse) -> None:
+    def note_errors(self, response: ProduceResponse, listener: str) -> None:
         for topic in response.responses:
             for result in topic.partition_responses:
                 if error := result.error_code:
                     self._traffic.errors[error] += 1
                     key, endpoints = topic.name or topic.topic_id, response.node_endpoints
-                    hint = leader_hint(self._replicas, key, result.index, error, endpoints)
+                    hint = leader_hint(
+                        self._replicas, key, result.index, error, endpoints, listener
+                    )
                     result.current_leader = hint
 
     def _produce(self, call: Call, request: ProduceRequest) -> None:

@@ -284,9 +284,12 @@ class Reading:
 
     def _note_errors(self, response: FetchResponse) -> None:
         replicas, endpoints = self._shard.replicas, response.node_endpoints
+        listener = self._call.arrival.listener
         for topic in response.responses:
             for result in topic.partitions:
                 if error := result.error_code:
                     self._shard.traffic.errors[error] += 1
                     key, index = topic.topic or topic.topic_id, result.partition_index
-                    result.current_leader = leader_hint(replicas, key, index, error, endpoints)
+                    result.current_leader = leader_hint(
+                        replicas, key, index, error, endpoints, listener
+                    )

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from streamcluster_wire.frames import response_chunks
 
 if TYPE_CHECKING:
+    from streamcluster_broker.api.arrival import Arrival
     from streamcluster_broker.api.connection import Connection
     from streamcluster_broker.api.dispatch import Route
     from streamcluster_wire.message import Message
@@ -46,6 +47,10 @@ class Request:
     def client_host(self) -> str:
         """As Java prints an address, which is how Kafka's tools and records have it."""
         return f"/{self._connection.host}"
+
+    @property
+    def arrival(self) -> Arrival:
+        return self._connection.arrival
 
     def reply(self, response: Message) -> None:
         self.expire = None

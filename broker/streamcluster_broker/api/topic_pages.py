@@ -1,7 +1,7 @@
 """DescribeTopicPartitions: topics and their partitions, a page at a time."""
 
 from streamcluster_broker.api.call import Call, Cluster, Handlers
-from streamcluster_broker.api.cluster import TOPIC_OPERATIONS, live_nodes, why_absent
+from streamcluster_broker.api.cluster import TOPIC_OPERATIONS, live_nodes, why_absent, why_no_leader
 from streamcluster_broker.metadata.state import INTERNAL_TOPICS, NO_NODE, Topic
 from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.message import OPERATIONS_OMITTED
@@ -34,6 +34,7 @@ class TopicPageApi:
             call.reply(DescribeTopicPartitionsResponse(topics=refused))
             return
         live = live_nodes(state)
+        leader_errors = why_no_leader(state, live, call.arrival.listener)
         room = max(1, min(request.response_partition_limit, MAX_PARTITIONS_PER_PAGE))
         topics, next_cursor = [], None
         for name in (name for name in names if name >= cursor.topic_name):
@@ -46,7 +47,7 @@ class TopicPageApi:
                 continue
             first = cursor.partition_index if name == cursor.topic_name else 0
             end = min(len(topic.partitions), first + room)
-            topics.append(_topic_page(topic, range(first, end), live))
+            topics.append(_topic_page(topic, range(first, end), live, leader_errors))
             room -= len(topics[-1].partitions)
             if end < len(topic.partitions):
                 next_cursor = Cursor(topic_name=name, partition_index=end)
@@ -55,7 +56,7 @@ class TopicPageApi:
 
 
 def _topic_page(
-    topic: Topic, indexes: range, live: set[int]
+    topic: Topic, indexes: range, live: set[int], leader_errors: dict[int, int]
 ) -> DescribeTopicPartitionsResponseTopic:
     return DescribeTopicPartitionsResponseTopic(
         name=topic.name,
@@ -64,7 +65,7 @@ def _topic_page(
         partitions=[
             DescribeTopicPartitionsResponsePartition(
                 partition_index=index,
-                leader_id=partition.leader if partition.leader in live else NO_NODE,
+                leader_id=NO_NODE if leader_errors[partition.leader] else partition.leader,
                 leader_epoch=partition.leader_epoch,
                 replica_nodes=list(partition.replicas),
                 isr_nodes=list(partition.isr),

@@ -4,7 +4,7 @@ import itertools
 import os
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import yaml
@@ -18,6 +18,7 @@ from streamcluster_broker.settings import (
     ConfigValue,
     EtcdStoreSettings,
     SqliteStoreSettings,
+    TlsSettings,
 )
 
 PEER_HOST_VARIABLE = "STREAMCLUSTER_PEER_HOST"
@@ -30,6 +31,8 @@ _HOST = r"[A-Za-z0-9_.-]+"
 _IPV6 = r"[0-9A-Fa-f.]*:[0-9A-Fa-f:.]*:[0-9A-Fa-f.]*"
 _SEED = re.compile(rf"({_HOST}|\[{_IPV6}\]):([0-9]{{1,5}})")
 
+_Files = TypeVar("_Files", EtcdStoreSettings, TlsSettings)
+
 
 def load_settings(path: str | Path) -> BrokerSettings:
     path = Path(path)
@@ -38,6 +41,7 @@ def load_settings(path: str | Path) -> BrokerSettings:
         if peer_host := os.environ.get(PEER_HOST_VARIABLE, "").strip():
             settings = structs.replace(settings, peer_host=peer_host)
         _check_addresses(settings)
+        _check_listeners(settings)
         _check_ports(settings)
         return _with_absolute_paths(settings, path.absolute().parent)
     except ConfigError as error:
@@ -160,18 +164,38 @@ def _check_addresses(settings: BrokerSettings) -> None:
             "which count from 0"
         )
     dialled = {"advertisedHost": settings.advertised_host, "peerHost": settings.peer_host}
-    for field, host in {"listenHost": settings.listen_host, **dialled}.items():
+    bound = {"listenHost": settings.listen_host}
+    for listener in settings.listeners:
+        if listener.advertised_host is not None:
+            dialled[f"listener {listener.name}: advertisedHost"] = listener.advertised_host
+        if listener.listen_host is not None:
+            bound[f"listener {listener.name}: listenHost"] = listener.listen_host
+    for field, host in (bound | dialled).items():
         if len(host) > 253 or not re.fullmatch(f"{_HOST}|{_IPV6}", host):
             raise ConfigError(f"{field}: {quoted(host)} is not a host name or an IP address")
         if field in dialled and host in ("0.0.0.0", "::"):
             raise ConfigError(f"{field}: others cannot dial {host}; give this broker's address")
 
 
+def _check_listeners(settings: BrokerSettings) -> None:
+    names = [listener.name for listener in settings.listeners]
+    for listener in settings.listeners:
+        if names.count(listener.name) > 1:
+            raise ConfigError(f"listeners: {listener.name} is listed twice")
+        if (listener.advertised_port or 0) + settings.shards > 65536:
+            fault = f"{settings.shards} shards need ports beyond 65535"
+            raise ConfigError(f"listener {listener.name}: advertisedPort: {fault}")
+    if settings.tls and settings.tls.client_ca_file:
+        raise ConfigError("tls.clientCaFile: peers show the cluster's key; this is for a listener")
+
+
 def _check_ports(settings: BrokerSettings) -> None:
+    for_clients = {f"listener {each.name}": each.port for each in settings.listeners}
+    for_clients = for_clients or {"port": settings.port}
     spans = sorted(
         (first, first + count - 1, field)
         for field, first, count in (
-            ("port", settings.port, settings.shards),
+            *((field, port, settings.shards) for field, port in for_clients.items()),
             ("peerPort", settings.peer_port, settings.shards),
             ("adminPort", settings.admin_port, 1),
             ("metricsPort", settings.metrics_port, 1),
@@ -191,20 +215,30 @@ def _with_absolute_paths(settings: BrokerSettings, folder: Path) -> BrokerSettin
             raise ConfigError(f"{field}: {quoted(path)} is not a path")
         return str(folder / path)
 
+    def with_files(where: str, section: _Files) -> _Files:
+        named = zip(section.__struct_fields__, section.__struct_encode_fields__, strict=True)
+        files = {
+            field: absolute(f"{where}.{spelling}", getattr(section, field))
+            for field, spelling in named
+            if field.endswith("_file") and getattr(section, field) is not None
+        }
+        return structs.replace(section, **files)
+
     store = settings.store
     if isinstance(store, SqliteStoreSettings):
         store = SqliteStoreSettings(path=absolute("store.path", store.path))
     elif isinstance(store, EtcdStoreSettings):
-        named = zip(store.__struct_fields__, store.__struct_encode_fields__, strict=True)
-        files = {
-            field: absolute(f"store.{spelling}", getattr(store, field))
-            for field, spelling in named
-            if field.endswith("_file") and getattr(store, field) is not None
-        }
-        store = structs.replace(store, **files)
+        store = with_files("store", store)
     return structs.replace(
         settings,
         data_dir=absolute("dataDir", settings.data_dir),
         key_file=absolute("keyFile", settings.key_file),
         store=store,
+        tls=settings.tls and with_files("tls", settings.tls),
+        listeners=tuple(
+            structs.replace(
+                each, tls=each.tls and with_files(f"listener {each.name}: tls", each.tls)
+            )
+            for each in settings.listeners
+        ),
     )

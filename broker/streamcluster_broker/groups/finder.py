@@ -12,8 +12,6 @@ from streamcluster_broker.metadata.state import (
     NO_NODE,
     OFFSETS_TOPIC,
     TRANSACTIONS_TOPIC,
-    broker_of,
-    shard_of,
 )
 from streamcluster_broker.metadata.topic_changes import internal_topic
 from streamcluster_broker.runtime import Runtime, Timer
@@ -98,7 +96,7 @@ class Finder:
     def _answer(self, call: Call, request: FindCoordinatorRequest) -> None:
         batched = call.version >= _FIRST_BATCHED_VERSION
         keys = request.coordinator_keys if batched else [request.key]
-        found = [self._locate(request.key_type, key) for key in keys]
+        found = [self._locate(request.key_type, key, call.arrival.listener) for key in keys]
         if batched:
             call.reply(FindCoordinatorResponse(coordinators=found))
             return
@@ -113,7 +111,7 @@ class Finder:
             )
         )
 
-    def _locate(self, key_type: int, key: str) -> Coordinator:
+    def _locate(self, key_type: int, key: str, listener: str) -> Coordinator:
         maker = self._makers.get(key_type)
         if maker is None:
             message = f"StreamCluster has no coordinator for keys of type {key_type}"
@@ -127,7 +125,7 @@ class Finder:
         if node == NO_NODE or not state.is_live(node):
             message = f"{topic.name}-{index} has no leader"
             return _refusal(key, ErrorCode.COORDINATOR_NOT_AVAILABLE, message)
-        broker = state.brokers[broker_of(node)]
-        return Coordinator(
-            key=key, node_id=node, host=broker.host, port=broker.port + shard_of(node)
-        )
+        if (address := state.address_of(node, listener)) is None:
+            message = f"node {node} has no address on listener {listener} yet"
+            return _refusal(key, ErrorCode.COORDINATOR_NOT_AVAILABLE, message)
+        return Coordinator(key=key, node_id=node, host=address[0], port=address[1])

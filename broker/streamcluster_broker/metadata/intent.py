@@ -1,4 +1,6 @@
-"""Records what the cluster's owner wants: how many brokers, their racks, settings and format."""
+"""Records what the cluster's owner wants: brokers, racks, addresses, settings and format."""
+
+import re
 
 from msgspec import Struct
 
@@ -8,11 +10,13 @@ from streamcluster_broker.config.setting import ConfigError, quoted, spell
 from streamcluster_broker.metadata.draft import DONE, Draft, Outcome
 from streamcluster_broker.metadata.state import ClusterState
 from streamcluster_broker.metadata.topic_changes import inherit_min_isr
-from streamcluster_broker.settings import MAX_BROKERS
+from streamcluster_broker.settings import LISTENER_NAME, MAX_BROKERS, MAX_LISTENERS
 from streamcluster_broker.status import Intent
 from streamcluster_wire.errors import ErrorCode
 
 MAX_RACK_LENGTH = 255
+MAX_ADDRESSES = 4096
+_HOST = re.compile(r"[A-Za-z0-9_.:-]{1,253}")
 
 
 def recorded_intent(state: ClusterState) -> Intent:
@@ -21,6 +25,7 @@ def recorded_intent(state: ClusterState) -> Intent:
         racks=state.racks,
         settings=state.settings,
         format=state.format,
+        addresses=state.addresses,
     )
 
 
@@ -34,10 +39,12 @@ class SetIntent(Struct, frozen=True):
         brokers = before.wanted_brokers if intent.brokers is None else intent.brokers
         racks = before.racks if intent.racks is None else intent.racks
         format_ = before.format if intent.format is None else intent.format
+        addresses = before.addresses if intent.addresses is None else intent.addresses
         settings = before.settings
         try:
             _check_brokers(brokers, racks)
             _check_format(before, format_)
+            _check_addresses(addresses)
             if intent.settings is not None:
                 settings = _spelt(intent.settings, before.settings or {})
             known = readable_settings(settings or {})
@@ -45,6 +52,7 @@ class SetIntent(Struct, frozen=True):
         except ConfigError as error:
             return Outcome(ErrorCode.INVALID_REQUEST, str(error))
         draft.set(wanted_brokers=brokers, racks=racks, settings=settings, format=format_)
+        draft.set(addresses=addresses)
         if intent.settings is not None:
             inherit_min_isr(draft, config.min_insync_replicas)
         return DONE
@@ -60,6 +68,18 @@ def _check_brokers(count: int | None, racks: dict[int, str]) -> None:
             raise ConfigError(
                 f"racks: {quoted(rack)} is not 1 to {MAX_RACK_LENGTH} printable characters"
             )
+
+
+def _check_addresses(addresses: dict[str, dict[int, tuple[str, int]]]) -> None:
+    if len(addresses) > MAX_LISTENERS or sum(map(len, addresses.values())) > MAX_ADDRESSES:
+        raise ConfigError(f"addresses: at most {MAX_ADDRESSES}, on {MAX_LISTENERS} listeners")
+    for listener, nodes in addresses.items():
+        if not re.fullmatch(LISTENER_NAME, listener):
+            raise ConfigError(f"addresses: {quoted(listener)} is not a listener's name")
+        for node, (host, port) in nodes.items():
+            if node < 0 or not _HOST.fullmatch(host) or not 1 <= port <= 65535:
+                address = quoted(f"{host}:{port}")
+                raise ConfigError(f"addresses: {address} is no address for node {node}")
 
 
 def _check_format(state: ClusterState, wanted: int) -> None:

@@ -6,6 +6,8 @@ liveness, disks and incarnations belong to brokers.
 
 from msgspec import Struct
 
+from streamcluster_broker.settings import DEFAULT_LISTENER
+
 # The newest format of the register that this build supports.
 FORMAT = 1
 NO_NODE = -1
@@ -32,6 +34,15 @@ class _Stored(Struct, frozen=True, forbid_unknown_fields=True):
     """A field that this build passed over would be gone with its next write."""
 
 
+class Advertised(_Stored, frozen=True, array_like=True):
+    """Where a broker says that one of its listeners is. Shard N is at `port` + N."""
+
+    # Empty if only the intent can say.
+    host: str
+    port: int
+    protocol: str = "PLAINTEXT"
+
+
 class Broker(_Stored, frozen=True, kw_only=True):
     id: int
     # Rises at every start.
@@ -51,9 +62,14 @@ class Broker(_Stored, frozen=True, kw_only=True):
     fenced: bool = False
     # This incarnation has said goodbye, and is never unfenced.
     retired: bool = False
+    # By name. With none, it has the default one at `host` and `port`.
+    listeners: dict[str, Advertised] = {}
 
     def nodes(self) -> list[int]:
         return [node_id(self.id, shard) for shard in range(self.shards)]
+
+    def advertised(self) -> dict[str, Advertised]:
+        return self.listeners or {DEFAULT_LISTENER: Advertised(self.host, self.port)}
 
 
 class Partition(_Stored, frozen=True, array_like=True, omit_defaults=True, gc=False):
@@ -137,12 +153,23 @@ class ClusterState(_Stored, frozen=True, kw_only=True):
     unfilled: tuple[int, ...] = ()
     # The last incarnation of each broker that was unregistered.
     forgotten: dict[int, int] = {}
+    # Of the `Intent` too: by listener and node id, the addresses that win over a broker's own.
+    addresses: dict[str, dict[int, tuple[str, int]]] = {}
 
     def is_wanted(self, node: int) -> bool:
         return self.wanted_brokers is None or broker_of(node) < self.wanted_brokers
 
     def wanted(self) -> list[Broker]:
         return [broker for _, broker in sorted(self.brokers.items()) if self.is_wanted(broker.id)]
+
+    def address_of(self, node: int, listener: str) -> tuple[str, int] | None:
+        """Where that listener's clients find a node, if it has the listener and an address."""
+        broker = self.brokers.get(broker_of(node))
+        own = broker.advertised().get(listener) if broker else None
+        if own is None:
+            return None
+        given = self.addresses.get(listener, {}).get(node)
+        return given or ((own.host, own.port + shard_of(node)) if own.host else None)
 
     def rack_of(self, broker: int) -> str | None:
         return self.racks.get(broker) or self.brokers[broker].rack

@@ -1,4 +1,4 @@
-"""A `Stream` on a non-blocking socket.
+"""A `Stream` on a non-blocking socket, plain or with TLS.
 
 It drives the socket itself, since the loop's transports cannot use `sendfile`.
 """
@@ -7,10 +7,13 @@ import asyncio
 import logging
 import os
 import socket
+import ssl
 from collections import deque
 from contextlib import suppress
+from functools import partial
 
 from streamcluster_broker.net.stream import Session
+from streamcluster_broker.net.tls import TlsIo
 from streamcluster_broker.runtime import Runtime
 from streamcluster_broker.storage.files import FileSlice
 
@@ -32,6 +35,9 @@ class Channel:
         self._loop = asyncio.get_running_loop()
         self._socket = connection
         self._fd = connection.fileno()
+        tls = self._tls = TlsIo(connection) if isinstance(connection, ssl.SSLSocket) else None
+        self._io = tls or connection
+        self._sendfile = tls.sendfile if tls else partial(os.sendfile, self._fd)
         self._session: Session
         self._open = True
         self._closed = asyncio.Event()
@@ -107,7 +113,7 @@ class Channel:
     def _readable(self) -> None:
         end = self._end
         try:
-            count = self._socket.recv_into(self._input[end:] if end else self._input)
+            count = self._io.recv_into(self._input[end:] if end else self._input)
         except BlockingIOError:
             return
         except OSError:
@@ -118,6 +124,15 @@ class Channel:
             self._offer()
         else:
             self._abort()
+
+    def _readable_with_tls(self) -> None:
+        if self._reading:
+            self._readable()
+            self._read_decrypted()
+
+    def _read_decrypted(self) -> None:
+        if self._reading and self._tls and self._tls.pending():
+            self._runtime.call_soon(self._readable_with_tls)
 
     def _offer(self) -> None:
         end = self._end
@@ -165,7 +180,10 @@ class Channel:
     def _set_reading(self, reading: bool) -> None:
         if self._open and reading != self._reading:
             self._reading = reading
-            if reading:
+            if reading and self._tls:
+                self._loop.add_reader(self._fd, self._readable_with_tls)
+                self._read_decrypted()
+            elif reading:
                 self._loop.add_reader(self._fd, self._readable)
             else:
                 self._loop.remove_reader(self._fd)
@@ -202,9 +220,9 @@ class Channel:
         while parts:
             part, sent = parts[0], self._sent
             if isinstance(part, bytearray):
-                count = self._socket.send(memoryview(part)[sent:] if sent else part, _MORE)
+                count = self._io.send(memoryview(part)[sent:] if sent else part, _MORE)
             else:
-                count = os.sendfile(self._fd, part.fd, part.position + sent, len(part) - sent)
+                count = self._sendfile(part.fd, part.position + sent, len(part) - sent)
                 if not count:
                     raise OSError("the log was truncated while it was being sent")
             self.backlog -= count
@@ -216,7 +234,7 @@ class Channel:
             if not isinstance(part, bytearray):
                 part.release()
         if self._tail:
-            count = self._socket.send(self._tail)
+            count = self._io.send(self._tail)
             self.backlog -= count
             del self._tail[:count]
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from streamcluster_broker.net.channel import Channel
-from streamcluster_broker.net.handshake import dial
+from streamcluster_broker.net.handshake import Credentials, dial
 from streamcluster_broker.net.stream import Hello
 
 logger = logging.getLogger(__name__)
@@ -29,11 +29,11 @@ class Target(NamedTuple):
 class Dialler:
     def __init__(
         self,
-        key: bytes,
+        credentials: Credentials,
         on_connected: Callable[[Hello, socket.socket, int], Channel],
         on_refused: Callable[[int], None] | None = None,
     ) -> None:
-        self._key = key
+        self._credentials = credentials
         self._on_connected = on_connected
         self._on_refused = on_refused
         self._tasks: dict[Target, asyncio.Task[None]] = {}
@@ -51,7 +51,7 @@ class Dialler:
         address = registered
         while True:
             try:
-                connection, version = await dial(*address, self._key, target.hello)
+                connection, version = await dial(*address, self._credentials, target.hello)
             except OSError as error:
                 logger.debug("cannot reach node %d: %r", target.hello.target, error)
                 is_gone = isinstance(error, ConnectionRefusedError) and address == registered

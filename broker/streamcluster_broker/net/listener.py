@@ -38,8 +38,14 @@ class Listener:
         self._on_connection = on_connection
         self._listen()
 
+    def close(self) -> None:
+        if self._socket.fileno() >= 0:
+            self._loop.remove_reader(self._socket.fileno())
+            self._socket.close()
+
     def _listen(self) -> None:
-        self._loop.add_reader(self._socket.fileno(), self._accept)
+        if self._socket.fileno() >= 0:
+            self._loop.add_reader(self._socket.fileno(), self._accept)
 
     def _accept(self) -> None:
         for _ in range(ACCEPTS_PER_TURN):

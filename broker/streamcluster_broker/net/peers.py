@@ -5,7 +5,6 @@ every other and only sends, so one that returns at a new address can tell the ot
 share one connection for replication, which the lower node id dials.
 """
 
-import asyncio
 import logging
 import socket
 from collections.abc import Sequence
@@ -20,7 +19,8 @@ from streamcluster_broker.metadata.state import ClusterState, broker_of, shard_o
 from streamcluster_broker.net.channel import Channel
 from streamcluster_broker.net.dialler import Dialler, Target
 from streamcluster_broker.net.frames import MessageSession
-from streamcluster_broker.net.handshake import HandshakeError, accept
+from streamcluster_broker.net.greetings import Greetings
+from streamcluster_broker.net.handshake import Credentials, HandshakeError, accept
 from streamcluster_broker.net.stream import Hello
 from streamcluster_broker.replication.manager import ReplicaManager
 from streamcluster_broker.runtime import Runtime
@@ -41,11 +41,15 @@ class ControlEvents(Protocol):
 class ControlLinks:
     """Implements `PeerNetwork`."""
 
-    def __init__(self, runtime: Runtime, me: int, seeds: Sequence[str], key: bytes) -> None:
+    def __init__(
+        self, runtime: Runtime, me: int, seeds: Sequence[str], credentials: Credentials
+    ) -> None:
         self._runtime = runtime
         self._me = me
         self._seeds = seeds
-        self._dialler = Dialler(key, self._dialled, lambda broker: self.events.peer_refused(broker))
+        self._dialler = Dialler(
+            credentials, self._dialled, lambda broker: self.events.peer_refused(broker)
+        )
         self._outgoing: dict[int, MessageSession] = {}
         self._versions: dict[int, int] = {}
         self._incoming: dict[int, Channel] = {}
@@ -97,10 +101,12 @@ class ControlLinks:
 
 
 class DataLinks:
-    def __init__(self, runtime: Runtime, replicas: ReplicaManager, key: bytes) -> None:
+    def __init__(
+        self, runtime: Runtime, replicas: ReplicaManager, credentials: Credentials
+    ) -> None:
         self._runtime = runtime
         self._replicas = replicas
-        self._dialler = Dialler(key, self._dialled)
+        self._dialler = Dialler(credentials, self._dialled)
 
     def track(self, state: ClusterState) -> None:
         targets = []
@@ -134,38 +140,34 @@ class PeerPort:
     """Admits holders of the cluster's key. Only the first shard has control links."""
 
     def __init__(
-        self, runtime: Runtime, key: bytes, data: DataLinks, control: ControlLinks | None
+        self,
+        runtime: Runtime,
+        credentials: Credentials,
+        data: DataLinks,
+        control: ControlLinks | None,
     ) -> None:
-        self._key = key
+        self._credentials = credentials
         self._data = data
         self._control = control
         self._complain = Complaints(runtime, logger, logging.WARNING)
-        self._handshakes: dict[asyncio.Task[None], None] = {}
+        self._greetings = Greetings(MAX_HANDSHAKES)
 
     def admit(self, connection: socket.socket, host: str) -> None:
-        # The oldest gives way, so that idle strangers cannot keep a real peer out.
-        if len(self._handshakes) >= MAX_HANDSHAKES:
-            oldest = next(iter(self._handshakes))
-            del self._handshakes[oldest]
-            oldest.cancel()
-        task = asyncio.create_task(self._shake_hands(connection, host))
-        self._handshakes[task] = None
-        task.add_done_callback(lambda _: self._handshakes.pop(task, None))
+        self._greetings.start(connection, partial(self._shake_hands, connection, host))
 
     def _links_for(self, hello: Hello) -> DataLinks | ControlLinks:
         return self._control if self._control and not hello.cluster_id else self._data
 
+    def _is_wanted(self, hello: Hello) -> bool:
+        return self._links_for(hello).is_wanted(hello)
+
     async def _shake_hands(self, connection: socket.socket, host: str) -> None:
-        agreed = None
         try:
-            agreed = await accept(connection, self._key, lambda h: self._links_for(h).is_wanted(h))
+            agreed = await accept(connection, self._credentials, self._is_wanted)
         except HandshakeError as error:
             self._complain(f"refusing {host} on the peer port: {error}")
         except OSError as error:
             logger.debug("a handshake with %s failed: %r", host, error)
-        finally:
-            if agreed is None:
-                connection.close()
-        if agreed:
-            hello, version = agreed
-            self._links_for(hello).accepted(hello, connection, version)
+        else:
+            if agreed:
+                self._links_for(agreed[0]).accepted(*agreed)

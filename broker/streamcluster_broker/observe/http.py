@@ -11,6 +11,11 @@ from typing import NamedTuple
 
 import h11
 
+from streamcluster_broker.net.certificates import ServerCertificate
+from streamcluster_broker.net.greetings import Greetings
+from streamcluster_broker.net.listener import Listener
+from streamcluster_broker.net.tls import receive, secure, send_all
+
 MAX_CONNECTIONS = 64
 MAX_REQUEST_BYTES = 16 * 1024
 # Room for a rack for each of a thousand brokers.
@@ -38,15 +43,15 @@ ReadBody = Callable[[], Awaitable[bytes]]
 Handler = Callable[[h11.Request, ReadBody], Awaitable[Reply]]
 
 
-async def _next_event(connection: h11.Connection, reader: asyncio.StreamReader) -> object:
+async def _next_event(connection: h11.Connection, client: socket.socket) -> object:
     while (event := connection.next_event()) is h11.NEED_DATA:
-        connection.receive_data(await reader.read(4096))
+        connection.receive_data(await receive(client, 4096))
     return event
 
 
-async def _read_body(connection: h11.Connection, reader: asyncio.StreamReader) -> bytes:
+async def _read_body(connection: h11.Connection, client: socket.socket) -> bytes:
     body = bytearray()
-    while isinstance(event := await _next_event(connection, reader), h11.Data):
+    while isinstance(event := await _next_event(connection, client), h11.Data):
         body += event.data
         if len(body) > MAX_BODY_BYTES:
             raise h11.RemoteProtocolError("too long", HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
@@ -56,50 +61,41 @@ async def _read_body(connection: h11.Connection, reader: asyncio.StreamReader) -
 class HttpServer:
     def __init__(self, handler: Handler) -> None:
         self._handler = handler
-        self._server: asyncio.Server | None = None
-        # Oldest first.
-        self._clients: dict[asyncio.StreamWriter, None] = {}
+        self._listener: Listener | None = None
+        self._clients = Greetings(MAX_CONNECTIONS)
 
-    async def start(self, bound: socket.socket) -> None:
-        self._server = await asyncio.start_server(self._serve, sock=bound, limit=MAX_REQUEST_BYTES)
+    def start(self, bound: socket.socket, tls: ServerCertificate | None = None) -> None:
+        def admit(client: socket.socket, _host: str) -> None:
+            self._clients.start(client, partial(self._serve, client, tls))
+
+        bound.setblocking(False)
+        self._listener = Listener(bound, admit)
 
     def close(self) -> None:
-        if self._server:
-            self._server.close()
-        for writer in self._clients:
-            writer.transport.abort()
+        if self._listener:
+            self._listener.close()
+        self._clients.cancel()
 
-    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        if len(self._clients) >= MAX_CONNECTIONS:
-            # The oldest goes, so that idle connections cannot make the probes fail.
-            oldest = next(iter(self._clients))
-            del self._clients[oldest]
-            oldest.transport.abort()
-        self._clients[writer] = None
-        try:
-            # Python 3.11 logs a connection's task that ends as cancelled, as it does at exit.
-            with suppress(OSError, asyncio.CancelledError):
-                async with asyncio.timeout(DEADLINE_SECONDS):
-                    await self._exchange(reader, writer)
-        finally:
-            self._clients.pop(writer, None)
-            writer.transport.abort()
+    async def _serve(self, client: socket.socket, tls: ServerCertificate | None) -> None:
+        client.setblocking(False)
+        with suppress(OSError):
+            async with asyncio.timeout(DEADLINE_SECONDS):
+                with await secure(client, tls.current.context) if tls else client as connection:
+                    await self._exchange(connection)
 
-    async def _exchange(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def _exchange(self, client: socket.socket) -> None:
         connection = h11.Connection(h11.SERVER, max_incomplete_event_size=MAX_REQUEST_BYTES)
         try:
-            request = await _next_event(connection, reader)
+            request = await _next_event(connection, client)
             if not isinstance(request, h11.Request):
                 return
-            reply = await self._answer(request, partial(_read_body, connection, reader))
+            reply = await self._answer(request, partial(_read_body, connection, client))
             with_body = request.method != b"HEAD"
         except h11.RemoteProtocolError as error:
             status, with_body = HTTPStatus(error.error_status_hint), True
             is_long = status is HTTPStatus.REQUEST_ENTITY_TOO_LARGE
             cause = f"a body has at most {MAX_BODY_BYTES} bytes" if is_long else _INVALID
             reply = text_reply(status, cause)
-        if writer.is_closing():
-            return
         headers = [
             ("Content-Type", reply.content_type),
             ("Content-Length", str(len(reply.body))),
@@ -107,13 +103,11 @@ class HttpServer:
             *reply.headers,
         ]
         head = h11.Response(status_code=reply.status, reason=reply.status.phrase, headers=headers)
-        writer.write(connection.send(head) + (reply.body if with_body else b""))
+        await send_all(client, connection.send(head) + (reply.body if with_body else b""))
         # Closing over a body that was not read would reset the connection, and lose the reply.
-        writer.write_eof()
-        while await reader.read(MAX_REQUEST_BYTES):
+        client.shutdown(socket.SHUT_WR)
+        while await receive(client, MAX_REQUEST_BYTES):
             pass
-        writer.close()
-        await writer.wait_closed()
 
     async def _answer(self, request: h11.Request, read_body: ReadBody) -> Reply:
         try:

@@ -10,6 +10,7 @@ from typing import Protocol
 import h11
 import msgspec
 
+from streamcluster_broker.net.certificates import ServerCertificate
 from streamcluster_broker.observe.admin import AdminSource, answer_admin
 from streamcluster_broker.observe.http import HttpServer, ReadBody, Reply, text_reply
 from streamcluster_broker.observe.metrics import CONTENT_TYPE, BrokerCollector, Snapshot
@@ -88,11 +89,12 @@ async def start_web(
     source: Source,
     metrics_socket: socket.socket,
     admin_socket: socket.socket,
+    certificate: ServerCertificate | None = None,
 ) -> Web:
     """Serve on sockets that are already bound. `close` closes them."""
     web = Web(key, source)
-    await web.open.start(metrics_socket)
-    await web.admin.start(admin_socket)
+    web.open.start(metrics_socket)
+    web.admin.start(admin_socket, certificate)
     ports = {"metrics_port": settings.metrics_port, "admin_port": settings.admin_port}
     log.debug("serving HTTP", extra=ports)
     return web

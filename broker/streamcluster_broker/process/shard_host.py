@@ -8,18 +8,23 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from streamcluster_broker.api.arrival import Arrival
 from streamcluster_broker.complaints import Complaints
 from streamcluster_broker.config.broker import BrokerConfig
 from streamcluster_broker.control.messages import FromShard, Report
 from streamcluster_broker.metadata.state import ClusterState, node_id
 from streamcluster_broker.net.budgets import InputBudget, OutputBudget
+from streamcluster_broker.net.certificates import ServerCertificate
 from streamcluster_broker.net.client_channel import ClientChannel, Limits
+from streamcluster_broker.net.client_port import ClientPort
+from streamcluster_broker.net.greetings import Greetings
+from streamcluster_broker.net.handshake import Credentials
 from streamcluster_broker.net.listener import Listener
 from streamcluster_broker.net.peers import ControlLinks, DataLinks, PeerPort
 from streamcluster_broker.net.reach import Reach
 from streamcluster_broker.process.lifetime import leave
 from streamcluster_broker.runtime import Runtime
-from streamcluster_broker.settings import BrokerSettings
+from streamcluster_broker.settings import BrokerSettings, TlsSettings
 from streamcluster_broker.shard import Shard
 from streamcluster_broker.storage.files import OsFileSystem
 from streamcluster_broker.storage.folder import DataFolder
@@ -31,6 +36,7 @@ logger = logging.getLogger(__name__)
 SWEEP_SECONDS = 1.0
 # Descriptors kept for peers, the store and the like. Logs get a third of the rest.
 RESERVED_FILES = 128
+MAX_TLS_HANDSHAKES = 1024
 
 
 @dataclass(frozen=True)
@@ -43,16 +49,25 @@ class Plan:
     files: OsFileSystem
     folder: DataFolder
     open_file_limit: int
+    certificates: dict[TlsSettings, ServerCertificate]
+
+    def certificate(self, tls: TlsSettings | None) -> ServerCertificate | None:
+        return self.certificates[tls] if tls else None
+
+    @property
+    def credentials(self) -> Credentials:
+        return Credentials(self.key, self.certificate(self.settings.tls))
 
 
 @dataclass(frozen=True)
 class ShardSockets:
-    clients: socket.socket
+    # One for each listener, in their order.
+    clients: list[socket.socket]
     peers: socket.socket
 
     def close(self) -> None:
-        self.clients.close()
-        self.peers.close()
+        for bound in (*self.clients, self.peers):
+            bound.close()
 
 
 class ShardHost:
@@ -93,11 +108,17 @@ class ShardHost:
         )
         node = node_id(plan.settings.broker_id, number)
         self.shard = Shard(runtime, config, node, logs, self._report, self._track, leave)
-        self._links = DataLinks(runtime, self.shard.replicas, plan.key)
+        self._links = DataLinks(runtime, self.shard.replicas, plan.credentials)
         self._reach = Reach(plan.settings.broker_id, self.shard.replicas.unreached)
-        peer_port = PeerPort(runtime, plan.key, self._links, control)
+        peer_port = PeerPort(runtime, plan.credentials, self._links, control)
         Listener(sockets.peers, peer_port.admit)
-        Listener(sockets.clients, self._admit_client)
+        greetings = Greetings(min(MAX_TLS_HANDSHAKES, self._room_for_connections // 2))
+        for listener, bound in zip(plan.settings.client_listeners(), sockets.clients, strict=True):
+            certificate = plan.certificate(listener.tls)
+            port = ClientPort(runtime, listener, certificate, greetings, self._admit_client)
+            Listener(bound, port.admit)
+        for certificate in plan.certificates.values():
+            certificate.watch(runtime)
         self._sweep()
 
     def _report(self, message: FromShard) -> None:
@@ -111,7 +132,7 @@ class ShardHost:
         self._limits.receive_seconds = self.shard.config.request_receive_timeout_ms / 1000
         self._limits.idle_seconds = self.shard.config.connections_max_idle_ms / 1000
 
-    def _admit_client(self, connection: socket.socket, host: str) -> None:
+    def _admit_client(self, connection: socket.socket, host: str, arrival: Arrival) -> None:
         dispatcher = self.shard.dispatcher
         open_now = len(dispatcher.connections)
         if open_now >= min(self.shard.config.max_connections, self._room_for_connections):
@@ -119,7 +140,7 @@ class ShardHost:
             connection.close()
             return
         channel = ClientChannel(self._runtime, connection, self._limits)
-        channel.serve(dispatcher.connect(channel, host, channel.offer_again))
+        channel.serve(dispatcher.connect(channel, host, channel.offer_again, arrival))
         self._channels.append(channel)
 
     def _set_crowded(self, is_crowded: bool) -> None:
