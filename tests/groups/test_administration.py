@@ -91,10 +91,10 @@ def test_describe_at_every_version(rig, version):
     assert (missing.group_state, missing.error_code) == ("Dead", expected)
 
 
-def test_a_rebalancing_group_shows_no_assignment(rig):
+def test_a_rebalancing_group_shows_its_last_assignment(rig):
     rig.stable()[0].join()
     group = rig.describe()
-    assert (group.protocol_data, [m.member_assignment for m in group.members]) == ("", [b"", b""])
+    assert (group.protocol_data, {m.member_assignment for m in group.members}) == ("", {b"0", b"1"})
 
 
 def test_list_filters_by_state_and_type(rig):

@@ -35,6 +35,7 @@ def test_a_partition_moves_only_once_its_owner_has_given_it_up(rig):
     assert (second.epoch, second.indexes(), describe(rig).group_state) == (3, [], "Reconciling")
     told = first.beat()
     assert (told.response.member_epoch, given(told)) == (2, [0, 1])
+    assert describe(rig).members[0].assignment.topic_partitions[0].partitions == [0, 1, 2, 3]
     assert first.say_all().response.member_epoch == 2
     assert second.beat().response.assignment is None
 

@@ -6,9 +6,11 @@ import pytest
 from confluent_kafka import ConsumerGroupState, ConsumerGroupType
 from confluent_kafka.admin import AdminClient
 
+from streamcluster_wire.messages.cluster import ApiVersionsRequest
 from tests.groups.admin import Admin
 from tests.groups.consumers import AiokafkaMember, ConfluentMember, read_once, wait_for_shares
 from tests.harness.cluster import wait_until
+from tests.harness.raw import RawClient
 
 NEW = {"group.protocol": "consumer"}
 CLASSIC = {"heartbeat.interval.ms": 100}
@@ -23,6 +25,13 @@ def admin(cluster):
 def describe(cluster, group):
     client = AdminClient({"bootstrap.servers": cluster.bootstrap})
     return client.describe_consumer_groups([group])[group].result()
+
+
+def test_consumer_groups_are_advertised_but_no_share_or_streams_groups(cluster):
+    with RawClient(cluster.bootstrap) as client:
+        keys = {api.api_key for api in client.call(ApiVersionsRequest(), 2).api_keys}
+    assert keys >= {68, 69}
+    assert keys.isdisjoint([*range(76, 80), *range(83, 93)])
 
 
 def test_members_share_by_name_and_by_pattern_and_a_static_one_restarts(cluster, admin):

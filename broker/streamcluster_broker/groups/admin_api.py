@@ -26,7 +26,7 @@ _FIRST_DESCRIBE_VERSION_WITH_NOT_FOUND = 6
 
 
 def _description(group: ClassicGroup) -> DescribedGroup:
-    # Until the group is stable, its protocol and assignments are not settled.
+    # Until the group is stable, its protocol is not settled, and the assignments are the last.
     stable = group.state is State.STABLE
     members = [
         DescribedGroupMember(
@@ -35,7 +35,7 @@ def _description(group: ClassicGroup) -> DescribedGroup:
             client_id=member.client_id,
             client_host=member.client_host,
             member_metadata=member.protocols[group.protocol] if stable else b"",
-            member_assignment=member.assignment if stable else b"",
+            member_assignment=member.assignment,
         )
         for member in group.members
     ]

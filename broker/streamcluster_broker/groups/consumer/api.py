@@ -116,7 +116,7 @@ class ConsumerApi:
             client_host=profile.client_host,
             subscribed_topic_names=sorted(profile.subscription.names),
             subscribed_topic_regex=profile.subscription.pattern,
-            assignment=self._named(member.assigned),
+            assignment=self._named([*member.assigned, *member.revoking]),
             target_assignment=self._named(member.target),
             member_type=0 if profile.classic else 1,
         )

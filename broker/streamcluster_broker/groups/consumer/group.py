@@ -201,7 +201,6 @@ class ConsumerGroup:
         """Call it last after members have gone: it may close the group."""
         if self.members and self.members.classic_count == len(self.members):
             self._downgrade(self)
-        self.planner.catch_up()
 
     def _remove(self, member: Member, why: str) -> None:
         log.info("group %r: %r %s", self.id, member.id, why)
