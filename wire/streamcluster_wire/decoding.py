@@ -173,7 +173,11 @@ class _Reader:
             known = tuple(field.tag for field, _ in shape.tagged)
             self._line(f"{found}, at, room = read_tags(view, at - 1, room, {known})")
             for field, field_shape in shape.tagged:
-                with self._source.block(f"if {field.tag} in {found}"):
+                is_there = f"{field.tag} in {found}"
+                if isinstance(field_shape, Structure) and field_shape.nullable:
+                    # Under a tag, Kafka marks a null structure with 0 and not with -1.
+                    is_there += f" and {found}[{field.tag}][0]"
+                with self._source.block(f"if {is_there}"):
                     # A tagged value is read from its own slice, which bounds it.
                     outer = self._source.name("outer")
                     self._line(f"{outer} = view, at")
