@@ -7,6 +7,7 @@ from streamcluster_wire.messages import commits
 from streamcluster_wire.messages.groups import ListGroupsRequest
 from tests.groups.models import Consumer, describe, settle
 from tests.groups.rig import GROUP, SWEEP_SECONDS, Rig, errors
+from tests.groups.test_transactional_offsets import send
 
 ORDERS, REFUNDS = ("orders", 0), ("refunds", 0)
 FULL = ErrorCode.GROUP_MAX_SIZE_REACHED
@@ -48,6 +49,19 @@ def test_an_older_epoch_commits_only_what_was_held_since(rig):
     for other in (("orders", 3), REFUNDS):
         call = consumer.commit({ORDERS: 2, other: 2}, epoch=2)
         assert errors(call) == [ErrorCode.STALE_MEMBER_EPOCH] * 2
+
+
+def test_a_transaction_commits_for_a_current_member_or_for_none(rig):
+    consumer = Consumer(rig).join()
+
+    def commit(version, epoch, member_id=consumer.id):
+        fields = {"member_id": member_id, "generation_id_or_member_epoch": epoch}
+        return errors(send(rig, 7, {ORDERS: 1}, version, **fields))
+
+    assert commit(3, 2) == commit(3, -1, "") == [ErrorCode.NONE]
+    assert commit(3, 2, "stranger") == [ErrorCode.UNKNOWN_MEMBER_ID]
+    assert commit(5, 1) == [ErrorCode.ILLEGAL_GENERATION]
+    assert commit(6, 1) == [ErrorCode.STALE_MEMBER_EPOCH]
 
 
 def test_lag_is_reported_from_its_commits(rig):

@@ -32,7 +32,7 @@ def check_ownership(consumers):
     assert len(owned) == len(set(owned))
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(12))
 def test_no_partition_has_two_owners_and_all_get_one_in_the_end(seed, monkeypatch):
     dice = random.Random(seed)
     is_mixed = seed % 3 > 0

@@ -6,7 +6,7 @@ from msgspec import structs
 from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.messages.consumer_groups import TopicPartitions
 from streamcluster_wire.messages.groups import LeaveGroupRequest, MemberIdentity
-from tests.groups.models import REBALANCE, SESSION, Consumer, describe, settle
+from tests.groups.models import REBALANCE, SESSION, ClassicConsumer, Consumer, describe, settle
 from tests.groups.rig import GROUP, Rig
 
 
@@ -122,6 +122,18 @@ def test_a_new_coordinator_carries_on_with_no_rebalance(rig):
     after = describe(rig)
     after.members.sort(key=lambda member: member.member_id)
     assert (after, len(rig.journal.batches)) == (before, written)
+
+
+@pytest.mark.parametrize("model", [Consumer, ClassicConsumer])
+def test_members_outlast_a_new_coordinators_wait_for_its_last_records(rig, model):
+    settle(rig, consumer := model(rig))
+    rig.journal.lag_by(1)
+    rig.fail_over()
+    for _ in range(SESSION // 4):
+        settle(rig, consumer)
+    rig.journal.catch_up()
+    settle(rig, consumer)
+    assert (consumer.indexes(), consumer.losses) == ([0, 1, 2, 3], 0)
 
 
 def test_topics_that_come_grow_and_go_are_followed(rig):

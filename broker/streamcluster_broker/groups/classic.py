@@ -165,6 +165,10 @@ class ClassicGroup:
             return member
         return ErrorCode.REBALANCE_IN_PROGRESS if self.state is State.PREPARING else ErrorCode.NONE
 
+    def keep_alive(self, member_id: str) -> None:
+        if (member := self.members.get(member_id)) is not None:
+            self.members.heard(member)
+
     def leave(self, member_id: str, instance_id: str | None) -> ErrorCode:
         if member_id in self._reserved:
             self._give_up_on(member_id)

@@ -39,6 +39,11 @@ class Directory:
             return ErrorCode.COORDINATOR_NOT_AVAILABLE
         return partition
 
+    def keep_alive(self, group_id: str, member_id: str) -> None:
+        """A group may wait for its last records for longer than its members' sessions."""
+        if (partition := self.find(group_id)) and (group := partition.groups.get(group_id)):
+            group.keep_alive(member_id)
+
     def create(self, partition: GroupPartition, group_id: str) -> ClassicGroup | ErrorCode:
         if self.group_count >= self._config.max_groups:
             return ErrorCode.POLICY_VIOLATION

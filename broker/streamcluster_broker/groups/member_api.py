@@ -58,6 +58,7 @@ class MemberApi:
     def heartbeat(self, call: Call, request: HeartbeatRequest) -> None:
         group = self._group(request.group_id)
         if group is ErrorCode.COORDINATOR_LOAD_IN_PROGRESS:
+            self._directory.keep_alive(request.group_id, request.member_id)
             # As in Kafka: its Java consumer takes that code for fatal in a heartbeat.
             group = ErrorCode.NONE
         error = group if isinstance(group, ErrorCode) else _classic_side(group).heartbeat(request)

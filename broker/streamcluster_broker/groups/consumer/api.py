@@ -72,6 +72,7 @@ class ConsumerApi:
     def _group(self, request: ConsumerGroupHeartbeatRequest) -> ConsumerGroup:
         partition = self._directory.for_writing(request.group_id)
         if isinstance(partition, ErrorCode):
+            self._directory.keep_alive(request.group_id, request.member_id)
             raise RefusedError(partition)
         group = partition.groups.get(request.group_id)
         if isinstance(group, ConsumerGroup):

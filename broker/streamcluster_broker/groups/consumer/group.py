@@ -178,6 +178,10 @@ class ConsumerGroup:
             self.members.expect_step(member)
         self.members.save_progress(member)
 
+    def keep_alive(self, member_id: str) -> None:
+        if (member := self.members.get(member_id)) is not None:
+            self.members.heard(member)
+
     def step_away(self, member: Member) -> None:
         """Keep a static member's partitions until its session ends."""
         self._vacate(member, AWAY)
