@@ -47,6 +47,10 @@ def _kafka_blames_itself(kafka, ours):
     return kafka == ErrorCode.UNKNOWN_SERVER_ERROR and ours > 0
 
 
+def _kafka_gives_create_time(kafka, ours):
+    return isinstance(kafka, int) and ours == -1
+
+
 def _only_we_have_it(kafka, ours):
     return kafka is None
 
@@ -67,6 +71,9 @@ DIFFERENCES = [
     Difference("Unsupported settings", "IncrementalAlterConfigs", ".*error_code", "not honoured.*"),
     Difference("Produce 0 to 2", "Produce", "", "before v3"),
     Difference("Unreadable batches", "Produce", ".*error_code", holds=_kafka_blames_itself),
+    Difference("Unreadable batches", "Produce", ".*log_start_offset", "unknown codec"),
+    Difference("Duplicates", "Produce", ".*log_append_time_ms", holds=_kafka_gives_create_time),
+    Difference("Deleted records", "ListOffsets", ".*(timestamp|offset)", ".*after a deletion"),
     Difference("Odd fetches", "Fetch", twist="partition twice|negative limit|as a follower"),
     Difference("Reading from followers", "Fetch", twist="at a follower", needs_followers=True),
     Difference(

@@ -66,9 +66,10 @@ class GroupRequests:
         run, chance = self.run, self.run.chance
         twists = {
             "null metadata": {"committed_metadata": None},
-            "long metadata": {"committed_metadata": "x" * 5000},
             "negative offset": {"committed_offset": -5},
         }
+        if self.identities():  # Otherwise Kafka would create the group, though it refuses.
+            twists["long metadata"] = {"committed_metadata": "x" * 5000}
         twist = run.twist(
             *WRONG_IDENTITIES, "as no member", "not the coordinator", *UNKNOWN_PARTITIONS, *twists
         )

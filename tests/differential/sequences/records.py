@@ -132,7 +132,7 @@ class Records:
         }
         others = ("future epoch", "partition twice", "special too early", "unknown special")
         twist = run.twist(*_MISSES, *specials, *others, "after all records", plain=0.5)
-        topic, index, node, _, _ = self.aim(twist)
+        topic, index, node, start, _ = self.aim(twist)
         timestamp, low = specials.get(twist, (SOME_TIME_MS + chance.randrange(1100), 1))
         version = run.version("ListOffsets", low)
         if twist == "special too early":
@@ -141,6 +141,9 @@ class Records:
         elif twist == "max timestamp" and topic.name.endswith("stamped"):
             # Two batches may get the same millisecond on one side only.
             topic, node = self.plain, self.plain.leaders[index]
+            start, _ = bounds(run, topic, index)
+        if twist == "max timestamp" and start:
+            run.mark("max timestamp, after a deletion")
         partition = {
             "partition_index": index,
             "timestamp": {"unknown special": -77, "after all records": 2**62}.get(twist, timestamp),
