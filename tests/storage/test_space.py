@@ -49,6 +49,16 @@ def test_writes_stop_at_the_watermark_and_commits_at_half_of_it(make_rig, count,
     assert rig.disk.reported_free == pytest.approx(2.5 * MIB, rel=0.1)
 
 
+def test_a_marker_may_pass_the_watermark_and_leaves_no_room_for_others(make_rig):
+    rig = make_rig(free=6 * MIB)
+    log = rig.open()
+    write_until_refused(rig, [log])
+    with log.using_reserve():
+        append(log, batch(size=10_000))
+    with pytest.raises(OSError, match="writes stop"):
+        append(log, batch())
+
+
 @pytest.mark.parametrize(
     ("total", "setting", "watermark"),
     [(100 * MIB, None, 5 * MIB), (1 << 40, None, 1 << 30), (100 * MIB, 7000, 7000)],

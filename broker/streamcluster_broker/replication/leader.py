@@ -13,10 +13,10 @@ from collections import deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Protocol
 
-from streamcluster_broker.metadata.moves import heir_of
-from streamcluster_broker.metadata.partition_changes import AlterIsr, TransferLeader
-from streamcluster_broker.metadata.state import NO_NODE, broker_of
+from streamcluster_broker.metadata.partition_changes import AlterIsr
+from streamcluster_broker.metadata.state import broker_of
 from streamcluster_broker.replication.feed import Feed
+from streamcluster_broker.replication.hand_back import HandBack
 from streamcluster_broker.replication.link import WINDOW, Link
 from streamcluster_broker.replication.protocol import (
     BATCHES,
@@ -42,13 +42,6 @@ logger = logging.getLogger(__name__)
 
 # A larger batch goes to followers by sendfile, from the page cache.
 LARGEST_COPIED_BATCH = 32 * 1024
-# How long the preferred leader must have been in sync before it gets its partition back.
-PREFERRED_SETTLE_SECONDS = 2.0
-# In a handover, the longest that writes are refused while followers catch up, and while the store
-# is awaited; and the pause before another is tried.
-HANDOVER_SECONDS = 0.5
-HANDOVER_SWAP_SECONDS = 3.0
-HANDOVER_RETRY_SECONDS = 10.0
 AWAKE = -1
 UNVERIFIED = -1
 # From this version of transactions on, each marker has a new producer epoch.
@@ -100,9 +93,7 @@ class Leader:
         self._gating: list[Feed] = []
         self._waiters: deque[tuple[int, Waiter]] = deque()
         self._proposal: AlterIsr | None = None
-        self._heir_since: float | None = None
-        self._retry_at = float("-inf")
-        self._resume_at: float | None = None
+        self._hand_back = HandBack(self, replica)
         # While a tick would find nothing to do, where the log then started and ended.
         self._rest_start = self._rest_end = AWAKE
         self._has_rested = False
@@ -163,7 +154,9 @@ class Leader:
         marker = build_marker(producer_id, producer_epoch, commit, coordinator_epoch, now_ms)
         try:
             self.log.producers.check_marker(producer_id, producer_epoch, coordinator_epoch, bumps)
-            offset = self._store(memoryview(marker), read_header(marker))
+            # An open transaction holds up its readers, who are needed to empty a full disk.
+            with self.log.using_reserve():
+                offset = self._store(memoryview(marker), read_header(marker))
         except BatchError as error:
             done(error.code)
             return
@@ -324,7 +317,7 @@ class Leader:
         self._rest_end = log.end_offset if self._has_rested else AWAKE
 
     def _may_rest(self) -> bool:
-        is_busy = self._waiters or self._proposal or self._heir_since is not None
+        is_busy = self._waiters or self._proposal or self._hand_back.has_heir
         return (
             not is_busy
             and self.accepts_writes
@@ -346,7 +339,7 @@ class Leader:
             self._alter_isr(AlterIsr(*self._replica.change_key(), remove=tuple(lagging)))
         if self._waiters and self._waiters[0][1].is_abandoned():
             self._waiters = deque(entry for entry in self._waiters if not entry[1].is_abandoned())
-        self._consider_handing_back(now)
+        self._hand_back.consider(now)
 
     def add_follower_lags(self, by_broker: dict[int, int]) -> None:
         """Count the records that followers lack. Nothing is known of one that is not connected."""
@@ -355,6 +348,9 @@ class Leader:
                 held = feed.acknowledged if feed.acknowledged >= 0 else self.log.start_offset
                 broker = broker_of(feed.node)
                 by_broker[broker] = by_broker.get(broker, 0) + max(self.log.end_offset - held, 0)
+
+    def is_feeding(self, node: int) -> bool:
+        return any(feed.node == node and feed.link for feed in self._feeds)
 
     def excuse_followers(self, now: float) -> None:
         for feed in self._feeds:
@@ -378,44 +374,6 @@ class Leader:
             feed.unbind()
         self._fail_waiters(ErrorCode.NOT_LEADER_OR_FOLLOWER)
         self._wake_watchers()
-
-    def _consider_handing_back(self, now: float) -> None:
-        if self.host.draining:
-            return
-        if self._resume_at is not None and now >= self._resume_at:
-            self.accepts_writes, self._resume_at = True, None
-        heir, delay = self._heir()
-        if heir == NO_NODE or not any(f.node == heir and f.link for f in self._feeds):
-            self._heir_since = None
-            return
-        if self._heir_since is None:
-            self._heir_since = now
-        is_due = now >= max(self._heir_since + delay, self._retry_at)
-        if is_due and self.host.can_commit_changes():
-            self._retry_at = now + HANDOVER_RETRY_SECONDS
-            self._resume_at = now + HANDOVER_SECONDS
-            self.drain(self._hand_back)
-
-    def _heir(self) -> tuple[int, float]:
-        """Who should lead in our place, and for how long that must have been so."""
-        partition = self._replica.partition
-        if partition.target or partition.handing_back:
-            return heir_of(partition, self._replica.topic.required_isr(partition)), 0
-        preferred = partition.replicas[0]
-        is_ready = preferred != partition.leader and preferred in partition.isr
-        if is_ready and self.host.config.auto_leader_rebalance_enable:
-            return preferred, PREFERRED_SETTLE_SECONDS
-        return NO_NODE, 0
-
-    def _hand_back(self, error: int) -> None:
-        heir, _ = self._heir()
-        if not error and not self.accepts_writes and heir != NO_NODE:
-            self._resume_at = self.host.runtime.now() + HANDOVER_SWAP_SECONDS
-            self.host.propose(TransferLeader(*self._replica.change_key(), heir), self._handed_back)
-
-    def _handed_back(self, _outcome: Outcome) -> None:
-        # Had it succeeded, this leader would have resigned by now.
-        self._resume_at = self.host.runtime.now()
 
     def _alter_isr(self, proposal: AlterIsr) -> None:
         self._proposal = proposal

@@ -73,7 +73,7 @@ class SpaceGuard:
         self._free -= written
         self._unpolled_bytes += written
 
-    def admit(self, size: int, compacted: bool, is_follower: bool) -> int:
+    def admit(self, size: int, compacted: bool, is_follower: bool, is_urgent: bool) -> int:
         """How many bytes a log may append before it asks again; OSError if not even `size`."""
         if not self._reserve:
             return UNBOUNDED
@@ -87,6 +87,8 @@ class SpaceGuard:
             self._poll()
         if self._free - size >= floor:
             return share // max(len(self._logs), 1)
+        if is_urgent and self._free - size >= floor - self._reserve // 8:
+            return 0
         message = (
             f"the disk of {self._path} has {max(self._free, 0)} bytes free, and writes stop at "
             f"{floor} (log.dir.min.free.bytes); delete a topic, lower retention or add space"

@@ -5,7 +5,8 @@ changes the folder (beyond appending and rolling) is a chore, so no two such cha
 """
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
 
@@ -89,6 +90,7 @@ class LogWriter(Tail):
         self.failure: Exception | None = None
         self.closed = False
         self.is_follower = False
+        self._is_urgent = False
         self.high_watermark = found.state.high_watermark
         self.segments: list[Segment] = []
         # How many truncations are waiting or under way.
@@ -173,7 +175,9 @@ class LogWriter(Tail):
         if self.truncations:
             raise OSError(f"{self.folder} is being truncated")
         self.withdraw_room()
-        allowance = self.services.space.admit(size, self._config.compact, self.is_follower)
+        allowance = self.services.space.admit(
+            size, self._config.compact, self.is_follower, self._is_urgent
+        )
         now_ms = self.services.runtime.wall_ms()
         if self._active.size + size > self._config.segment_bytes or self._is_overdue(now_ms):
             self._roll()
@@ -207,6 +211,15 @@ class LogWriter(Tail):
             self._lost_tail = False
             self._changed = True
             self.request_checkpoint()
+
+    @contextmanager
+    def using_reserve(self) -> Iterator[None]:
+        """Meanwhile appends may go a little below the disk's watermark."""
+        self._is_urgent = True
+        try:
+            yield
+        finally:
+            self._is_urgent = False
 
     def withdraw_room(self) -> None:
         """Tell the space guard what was written, and have the next append ask it again."""
