@@ -16,6 +16,8 @@ ETCD_URL = r"^https?://([A-Za-z0-9_.-]+|\[[0-9A-Fa-f:.]+\]):[0-9]{1,5}/?$"
 Port = Annotated[int, Meta(ge=1, le=65535)]
 ConfigValue = str | int | float | bool
 Authentication = Literal["none", "scram-sha-256", "scram-sha-512", "plain", "tls"]
+Authorization = Literal["none", "acl"]
+PRINCIPAL = r"^User:.+$"
 
 
 class _Section(Struct, frozen=True, kw_only=True, rename="camel", forbid_unknown_fields=True):
@@ -119,6 +121,11 @@ class BrokerSettings(_Section, frozen=True, kw_only=True):
     listeners: Annotated[tuple[ListenerSettings, ...], Meta(max_length=MAX_LISTENERS)] = ()
     # For the admin port, and for links to those peers that have it too.
     tls: TlsSettings | None = None
+
+    # Under `acl`, a client may do only what an ACL allows.
+    authorization: Authorization = "none"
+    # Principals that no ACL binds, like User:admin.
+    super_users: tuple[Annotated[str, Meta(pattern=PRINCIPAL)], ...] = ()
 
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     # Kafka's own setting names.

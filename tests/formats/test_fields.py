@@ -9,6 +9,7 @@ from streamcluster_broker.metadata import encoding
 from streamcluster_broker.metadata.encoding import UnreadableStateError, decode_state, encode_state
 from streamcluster_broker.metadata.state import (
     FORMAT,
+    Acl,
     Advertised,
     Broker,
     ClusterState,
@@ -29,11 +30,12 @@ FIRST_FORMAT = {
     ),
     Topic: "id name partitions config min_isr",
     Advertised: "host port protocol",
+    Acl: "resource name pattern operation permission host",
     Span: "writer first_revision",
     ClusterState: (
         "format cluster_id revision lineage founders controller controller_epoch brokers topics "
         "next_producer_id notices wanted_brokers racks settings dynamic_config group_config "
-        "unfilled forgotten addresses"
+        "unfilled forgotten addresses acls"
     ),
 }
 

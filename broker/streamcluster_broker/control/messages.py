@@ -4,6 +4,7 @@ from typing import ClassVar
 
 from msgspec import Struct
 
+from streamcluster_broker.metadata.acl_changes import AclChange
 from streamcluster_broker.metadata.broker_changes import ReserveProducerIds
 from streamcluster_broker.metadata.draft import Outcome
 from streamcluster_broker.metadata.dynamic_config import AlterBrokerConfig, AlterGroupConfig
@@ -109,6 +110,7 @@ ToShard = Released | Survey | StepDown | Apply | Lease | Answer | Drain | Stop
 ShardChange = (
     TopicChange
     | MoveChange
+    | AclChange
     | AlterBrokerConfig
     | AlterGroupConfig
     | AlterIsr

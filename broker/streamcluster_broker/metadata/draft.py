@@ -4,7 +4,7 @@ from typing import Any, Protocol
 
 from msgspec import Struct, structs
 
-from streamcluster_broker.metadata.state import ClusterState, Partition, Topic
+from streamcluster_broker.metadata.state import Acls, ClusterState, Partition, Topic
 
 
 class Outcome(Struct, frozen=True):
@@ -13,6 +13,7 @@ class Outcome(Struct, frozen=True):
     error: int = 0
     message: str | None = None
     value: int = 0
+    deleted_acls: Acls = {}
 
 
 DONE = Outcome()

@@ -126,6 +126,21 @@ class Span(_Stored, frozen=True, array_like=True):
     first_revision: int
 
 
+class Acl(_Stored, frozen=True, array_like=True, gc=False):
+    """One rule of a principal. The numbers are those of `streamcluster_wire.acl_codes`."""
+
+    resource: int
+    name: str
+    pattern: int
+    operation: int
+    permission: int
+    host: str = "*"
+
+
+# By principal, like User:orders.
+Acls = dict[str, tuple[Acl, ...]]
+
+
 class ClusterState(_Stored, frozen=True, kw_only=True):
     format: int = FORMAT
     cluster_id: str = ""
@@ -155,6 +170,7 @@ class ClusterState(_Stored, frozen=True, kw_only=True):
     forgotten: dict[int, int] = {}
     # Of the `Intent` too: by listener and node id, the addresses that win over a broker's own.
     addresses: dict[str, dict[int, tuple[str, int]]] = {}
+    acls: Acls = {}
 
     def is_wanted(self, node: int) -> bool:
         return self.wanted_brokers is None or broker_of(node) < self.wanted_brokers
