@@ -74,6 +74,8 @@ class ListenerSettings(_Section, frozen=True, kw_only=True, omit_defaults=True):
     port: Port
     tls: TlsSettings | None = None
     authentication: Authentication = "none"
+    # A client's certificate must also be one that a declared user lists.
+    declared_only: bool = False
     # These two default to the broker's.
     listen_host: str | None = None
     advertised_host: str | None = None
@@ -87,6 +89,8 @@ class ListenerSettings(_Section, frozen=True, kw_only=True, omit_defaults=True):
             raise ValueError(f"authentication {self.authentication} needs tls")
         if (self.authentication == "tls") != bool(self.tls and self.tls.client_ca_file):
             raise ValueError("authentication tls and tls.clientCaFile go together")
+        if self.declared_only and self.authentication != "tls":
+            raise ValueError("declaredOnly needs authentication tls")
 
     @property
     def protocol(self) -> str:

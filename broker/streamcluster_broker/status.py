@@ -1,13 +1,25 @@
 """What a broker says on its admin port."""
 
 import hmac
+from typing import Literal
 
 from msgspec import Struct
+
+from streamcluster_wire import scram
+
+# A super user that every SASL listener knows, with nothing in the register.
+OPERATOR_USER = "streamcluster-operator"
+
+ScramMechanism = Literal["SCRAM-SHA-256", "SCRAM-SHA-512"]
 
 
 def admin_token(cluster_key: bytes) -> str:
     """The admin port's bearer token. It is derived, so that seeing it gives no access to peers."""
     return hmac.new(cluster_key.strip(), b"streamcluster admin", "sha256").hexdigest()
+
+
+def operator_password(cluster_key: bytes) -> str:
+    return hmac.new(cluster_key.strip(), b"streamcluster operator", "sha256").hexdigest()
 
 
 class _Report(Struct, frozen=True, kw_only=True, rename="camel"):
@@ -86,6 +98,88 @@ class Intent(_Report, frozen=True, kw_only=True):
     # By listener and node id, the host and port that clients are told. They win over the settings
     # files, so a load balancer or a node can change with no restart.
     addresses: dict[str, dict[int, tuple[str, int]]] | None = None
+
+
+class _Declared(_Report, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A misspelt field must not look like success."""
+
+
+class ScramVerifier(_Declared, frozen=True, kw_only=True):
+    """Enough to check a password, and not enough to log in."""
+
+    salt: bytes
+    iterations: int
+    stored_key: bytes
+    server_key: bytes
+
+    def __repr__(self) -> str:
+        return f"ScramVerifier(iterations={self.iterations})"
+
+
+def scram_verifier(mechanism: str, password: str, seed: bytes) -> ScramVerifier:
+    """The salt comes from `seed`, which must be unique to the user and hard to guess.
+
+    A user whose verifier changes loses its connections, so keep the seed while the password stays.
+    """
+    salt, iterations = scram.salt_from(seed + mechanism.encode()), scram.MIN_ITERATIONS
+    salted = scram.salt_password(mechanism, password.encode(), salt, iterations)
+    stored_key, server_key = scram.derive_keys(mechanism, salted)
+    return ScramVerifier(
+        salt=salt, iterations=iterations, stored_key=stored_key, server_key=server_key
+    )
+
+
+class AclRule(_Declared, frozen=True, kw_only=True):
+    """An ACL without its principal."""
+
+    resource_type: Literal["Topic", "Group", "Cluster", "TransactionalId"]
+    # A literal * is every resource of the type. The cluster's name is kafka-cluster.
+    name: str
+    pattern: Literal["Literal", "Prefixed"] = "Literal"
+    operation: Literal[
+        "All", "Read", "Write", "Create", "Delete", "Alter", "Describe", "ClusterAction",
+        "DescribeConfigs", "AlterConfigs", "IdempotentWrite",
+    ]  # fmt: skip
+    permission: Literal["Allow", "Deny"] = "Allow"
+    host: str = "*"
+
+
+class Quotas(_Declared, frozen=True, kw_only=True):
+    """Bytes a second, at each shard."""
+
+    producer_byte_rate: int | None = None
+    consumer_byte_rate: int | None = None
+
+
+class DeclaredUser(_Declared, frozen=True, kw_only=True):
+    verifiers: dict[ScramMechanism, ScramVerifier] = {}
+    # SHA-256 of each client certificate's DER, in hex.
+    certificates: tuple[str, ...] = ()
+    rules: tuple[AclRule, ...] = ()
+    quotas: Quotas = Quotas()
+    # Up to 64 bytes that mean nothing to a broker. They tell the owner what it last put.
+    stamp: str = ""
+
+
+class UserStamps(_Report, frozen=True, kw_only=True):
+    """`GET /users`. A broker without a valid lease answers 409."""
+
+    # By the name of each declared user.
+    stamps: dict[str, str]
+
+
+class UserChanges(_Declared, frozen=True, kw_only=True):
+    """The body of `PATCH /users`: one swap, or none if it changes nothing. Deletions go first."""
+
+    put: dict[str, DeclaredUser] = {}
+    delete: tuple[str, ...] = ()
+
+
+class UserRefusals(_Report, frozen=True, kw_only=True):
+    """Its answer. One bad user holds up no other."""
+
+    # By name, why a user was left as it was.
+    refused: dict[str, str]
 
 
 class Obstacle(_Report, frozen=True, kw_only=True):

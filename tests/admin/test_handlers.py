@@ -3,7 +3,7 @@
 import pytest
 
 from streamcluster_broker.api.alter_configs import AlterConfigApi
-from streamcluster_broker.api.arrival import PLAINLY
+from streamcluster_broker.api.arrival import ANONYMOUS, PLAINLY
 from streamcluster_broker.api.cluster import ClusterApi
 from streamcluster_broker.api.configs import ConfigApi
 from streamcluster_broker.api.proposals import MAX_IN_FLIGHT, MAX_WAITING
@@ -22,6 +22,7 @@ from tests.harness.fake_runtime import FakeRuntime
 
 class FakeCall:
     arrival = PLAINLY
+    principal = ANONYMOUS
 
     def __init__(self, version):
         self.version = version

@@ -4,7 +4,7 @@ import struct
 
 from msgspec import structs
 
-from streamcluster_broker.api.arrival import PLAINLY
+from streamcluster_broker.api.arrival import ANONYMOUS, PLAINLY
 from streamcluster_broker.config.broker import BrokerConfig
 from streamcluster_broker.groups.coordinator import GroupCoordinator
 from streamcluster_broker.metadata.state import (
@@ -41,6 +41,7 @@ class FakeCall:
     client_id = "client"
     client_host = "/127.0.0.1"
     arrival = PLAINLY
+    principal = ANONYMOUS
 
     def __init__(self, version):
         self.version = version

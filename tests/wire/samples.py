@@ -40,6 +40,8 @@ def _value(shape, rng, nulls):
     match shape:
         case Fixed(format="?"):
             return rng.random() < 0.5
+        case Fixed(format="d"):
+            return rng.uniform(-1e12, 1e12)
         case Fixed(format=code):
             return struct.unpack(">" + code, rng.randbytes(struct.calcsize(">" + code)))[0]
         case Blob(content="text"):

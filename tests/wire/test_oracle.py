@@ -4,7 +4,7 @@ import uuid
 
 import msgspec
 import pytest
-from kafka.protocol import admin, consumer, metadata, producer
+from kafka.protocol import admin, consumer, metadata, producer, sasl
 
 from streamcluster_wire.apis import API_BY_REQUEST, API_BY_RESPONSE
 from streamcluster_wire.frames import (
@@ -17,7 +17,7 @@ from streamcluster_wire.message import NO_UUID, OPERATIONS_OMITTED, FrozenMessag
 from streamcluster_wire.messages.cluster import ApiVersionsResponse
 from tests.wire.samples import decode, each_message, sample
 
-THEIRS = vars(admin) | vars(consumer) | vars(metadata) | vars(producer)
+THEIRS = vars(admin) | vars(consumer) | vars(metadata) | vars(producer) | vars(sasl)
 
 
 def assert_same(ours, theirs):

@@ -62,6 +62,7 @@ Int16 = Annotated[int, Fixed("h")]
 UInt16 = Annotated[int, Fixed("H")]
 Int32 = Annotated[int, Fixed("i")]
 Int64 = Annotated[int, Fixed("q")]
+Float64 = Annotated[float, Fixed("d")]
 Uuid = Annotated[bytes, Fixed("16s")]
 # Decoded, a memoryview or None. To encode, None or anything with a length, such as a file region.
 Records = Annotated[Any, Uncopied()]

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from streamcluster_broker.settings import DEFAULT_LISTENER, Authentication
 
+ANONYMOUS = "User:ANONYMOUS"
+
 
 class ClientCertificate(NamedTuple):
     """One that an authority of the listener has signed."""
@@ -20,6 +22,7 @@ class Arrival(NamedTuple):
     # What the listener asks of its clients.
     authentication: Authentication = "none"
     certificate: ClientCertificate | None = None
+    declared_only: bool = False
 
 
 PLAINLY = Arrival()

@@ -28,6 +28,10 @@ class Call(Protocol):
     def arrival(self) -> Arrival: ...
 
     @property
+    def principal(self) -> str:
+        """Like User:alice. It is the same for all of a connection's requests."""
+
+    @property
     def is_peer(self) -> bool:
         """It comes from a shard of this cluster, and not through the client port."""
 

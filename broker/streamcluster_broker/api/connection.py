@@ -11,6 +11,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
+from streamcluster_broker.api.arrival import ANONYMOUS
 from streamcluster_broker.api.call import UnfinishedError
 from streamcluster_broker.api.held import GROUP_DATA, LIGHT_BYTES, MAX_HELD_BYTES, weigh
 from streamcluster_broker.api.request import FOREVER, PRODUCE, HeavyRequest, Request
@@ -69,6 +70,7 @@ class Connection:
         self.stream = stream
         self.host = host
         self.arrival = arrival
+        self.principal = ANONYMOUS
         self.active_at = self._runtime.now()
 
     def received(self, buffer: memoryview, start: int, end: int) -> int:

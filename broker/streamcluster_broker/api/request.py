@@ -52,6 +52,10 @@ class Request:
     def arrival(self) -> Arrival:
         return self._connection.arrival
 
+    @property
+    def principal(self) -> str:
+        return self._connection.principal
+
     def reply(self, response: Message) -> None:
         self.expire = None
         try:

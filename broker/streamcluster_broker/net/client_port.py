@@ -57,7 +57,8 @@ class ClientPort:
             self._serve(secured, host, self._arrival(_certificate_of(secured)))
 
     def _arrival(self, certificate: ClientCertificate | None) -> Arrival:
-        return Arrival(self._settings.name, self._settings.authentication, certificate)
+        settings = self._settings
+        return Arrival(settings.name, settings.authentication, certificate, settings.declared_only)
 
 
 def _certificate_of(connection: ssl.SSLSocket) -> ClientCertificate | None:

@@ -11,7 +11,7 @@ from functools import partial
 from itertools import count
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from streamcluster_broker.api.arrival import PLAINLY
+from streamcluster_broker.api.arrival import ANONYMOUS, PLAINLY
 from streamcluster_broker.api.call import UnfinishedError
 from streamcluster_broker.replication.protocol import ANSWER, CALL, HEADER
 from streamcluster_wire.apis import API_BY_REQUEST
@@ -51,6 +51,7 @@ class PeerCall:
     client_id = "peer"
     client_host = ""
     arrival = PLAINLY
+    principal = ANONYMOUS
 
     def __init__(self, runtime: Runtime, route: Route, answer: Answered) -> None:
         self._runtime = runtime
