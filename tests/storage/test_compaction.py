@@ -219,6 +219,16 @@ def test_a_log_that_lost_its_checkpoint_still_strands_short_copies(rig):
     assert [purged.strands(Purge(), end) for end in (2, 3)] == [True, False]
 
 
+@pytest.mark.parametrize("how", ["truncated", "made leader"])
+def test_a_log_strands_no_copy_that_is_as_long_as_itself(rig, how):
+    log = rig.open(**COMPACTED)
+    log.continue_from(Purge(50, token=7))
+    churn(log, 10)
+    rig.call(log.truncate, 6) if how == "truncated" else log.stop_copying()
+    ends = log.end_offset - 1, log.end_offset
+    assert [log.cleaning.purged.strands(Purge(), end) for end in ends] == [True, False]
+
+
 def test_a_copy_made_from_two_sources_cannot_return_to_the_one_that_lacks_tombstones(rig):
     log, thinned, whole = rig.open(**COMPACTED), Purge(50, token=7), Purge()
     log.continue_from(thinned)

@@ -81,6 +81,7 @@ class Leader:
         self.epoch = replica.partition.leader_epoch
         # An earlier leader may have shown clients a high watermark as high as this.
         self.inherited_end = log.end_offset
+        log.stop_copying()
         self.active = True
         self.accepts_writes = True
         self.has_min_isr = False

@@ -55,4 +55,6 @@ class Cleaning(Struct, frozen=True):
 
     def truncated(self, end: int) -> "Cleaning":
         passes = tuple((min(offset, end), ms) for offset, ms in self.passes)
-        return Cleaning(min(self.offset, end), min(self.goal, end), passes, self.purged)
+        # Left any higher, it would strand followers that hold all that is committed.
+        purged = Purge(min(self.purged.offset, end), self.purged.token)
+        return Cleaning(min(self.offset, end), min(self.goal, end), passes, purged)

@@ -199,6 +199,11 @@ class Log(TransactionalLog):
             self.note_purge(own.offset)
             self.request_checkpoint()
 
+    def stop_copying(self) -> None:
+        """From here on this log is the source, and lacks nothing that is yet to come."""
+        if self.cleaning.purged.offset > self.end_offset:
+            self.note_cleaning(self.cleaning.truncated(self.end_offset))
+
     def note_scrubbing(self, scrubbing: Scrubbing, save: bool) -> None:
         self.scrubbing = scrubbing
         self._changed |= save
