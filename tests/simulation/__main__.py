@@ -4,7 +4,7 @@ import argparse
 import os
 import sys
 
-from tests.simulation.planted import BUGS, TRANSACTION_BUGS, plant
+from tests.simulation.planted import BUGS, COMPACTION_BUGS, TRANSACTION_BUGS, plant
 
 parser = argparse.ArgumentParser(prog="python -m tests.simulation")
 parser.add_argument("--seeds", type=int, default=10_000, help="how many to run")
@@ -17,13 +17,15 @@ if options.plant:
     plant(options.plant)
 
 from tests.simulation import campaign  # noqa: E402
-from tests.simulation.random_run import has_transactions  # noqa: E402
+from tests.simulation.random_run import has_compaction, has_transactions  # noqa: E402
 
 seeds = range(options.first, options.first + options.seeds)
 if options.replay is not None:
     campaign.replay(options.replay)
 elif options.plant in TRANSACTION_BUGS:
     sys.exit(campaign.run_to_first_failure(filter(has_transactions, seeds)))
+elif options.plant in COMPACTION_BUGS:
+    sys.exit(campaign.run_to_first_failure(filter(has_compaction, seeds)))
 elif options.plant:
     sys.exit(campaign.run_to_first_failure(seeds))
 else:

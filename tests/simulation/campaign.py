@@ -5,6 +5,7 @@ import multiprocessing
 from collections import Counter
 from collections.abc import Iterable
 
+from tests.simulation import keyed_load
 from tests.simulation.random_run import Nemesis, make_cluster, run_faults
 from tests.simulation.reshaper import Reshaper
 from tests.simulation.transaction_load import EFFECTS
@@ -24,7 +25,11 @@ def missing_from(counts: Counter) -> list[str]:
     faults = (f"fault: {kind.replace('_', ' ')}" for kind in Nemesis.WEIGHTS)
     requests = (f"request: {kind.replace('_', ' ')}" for kind in Reshaper.WEIGHTS)
     effects = "records acknowledged", "elections", "replicas moved", "forgotten brokers returned"
-    return [name for name in (*effects, *EFFECTS, *faults, *requests) if not counts[name]]
+    return [
+        name
+        for name in (*effects, *EFFECTS, *keyed_load.EFFECTS, *faults, *requests)
+        if not counts[name]
+    ]
 
 
 def run_many(seeds: range, jobs: int) -> int:

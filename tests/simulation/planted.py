@@ -68,7 +68,19 @@ TRANSACTION_BUGS = {
     "aborted-offsets-count": Bug("groups.pending", "if commit and value is", "if value is"),
     "timeouts-abort-nothing": Bug("transactions.partition", "if self.ledger.open:", "if False:"),
 }
-BUGS |= TRANSACTION_BUGS
+# And only those with a compacted topic these.
+COMPACTION_BUGS = {
+    "follower-misses-a-tombstone": Bug(
+        "replication.leader", "purged.strands(request.purged, shared_end)", "False"
+    ),
+    "aborted-record-supersedes": Bug(
+        "storage.compaction", "if info.is_control or self._is_aborted(info):", "if info.is_control:"
+    ),
+    "marker-goes-before-its-records": Bug(
+        "storage.compaction", "if info.producer_id in rules.unended:", "if False:"
+    ),
+}
+BUGS |= TRANSACTION_BUGS | COMPACTION_BUGS
 
 
 def plant(name: str) -> None:

@@ -9,6 +9,7 @@ from unittest.mock import patch
 from streamcluster_broker.runtime import Lane
 from streamcluster_broker.storage import outcomes
 from tests.simulation.cluster import SimulatedCluster
+from tests.simulation.keyed_load import KeyedLoad
 from tests.simulation.reshaper import Reshaper
 from tests.simulation.transaction_load import TransactionLoad
 
@@ -216,11 +217,19 @@ class Nemesis:
 def make_cluster(seed: int) -> SimulatedCluster:
     # At the lower rate the cluster's own moves last long enough to meet faults.
     config = {"rebalance.bytes.per.second": 2000 if seed % 2 else 1 << 20}
+    if has_compaction(seed):
+        # The smaller buffer holds five keys, so that passes end within a batch.
+        buffer = 1024 if seed % 2 else 1 << 20
+        config |= {"log.cleaner.backoff.ms": 300, "log.cleaner.dedupe.buffer.size": buffer}
     return SimulatedCluster(seed, 3 if seed % 5 else 4, 1 if seed % 3 else 2, config)
 
 
 def has_transactions(seed: int) -> bool:
     return seed % 9 < 2
+
+
+def has_compaction(seed: int) -> bool:
+    return seed % 9 in (1, 2)
 
 
 def _keep_checkpointing(cluster) -> None:
@@ -271,6 +280,12 @@ def run_faults(cluster: SimulatedCluster) -> None:
     if shape.random() < 0.5:
         cluster.producer(TOPIC, acks=1).keep_sending(0.4)
 
+    table = has_compaction(cluster.seed) and KeyedLoad(
+        cluster, {"flush.messages": 1} if flushes else {}
+    )
+    if table:
+        table.keep_working(transactional=bool(transactions))
+
     nemesis = Nemesis(cluster, flushes, reckless)
     reshaper, reshapings = Reshaper(cluster, TOPIC), shape.choice([0, 0, 1, 2])
     for _ in range(shape.randint(4, 12)):
@@ -285,5 +300,9 @@ def run_faults(cluster: SimulatedCluster) -> None:
     nemesis.healed = True
     for producer in cluster.producers:
         producer.stop_sending()
+    if table:
+        table.stop()
     logger.debug("HEAL")
     (transactions or cluster).recover()
+    if table:
+        table.check_end()
