@@ -25,7 +25,7 @@ test: install
 
 # For example: make compat ARGS="-m 'not long'"
 compat: install
-	$(BIN)/pytest --timeout 400 tests/compat tests/chart $(ARGS)
+	$(BIN)/pytest --timeout 400 tests/compat tests/chart tests/differential $(ARGS)
 
 # For example: make simulate ARGS="--replay 314"
 simulate: install

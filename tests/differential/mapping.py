@@ -25,6 +25,12 @@ _IDENTITY = (
 _SETS = {"isr_nodes", "partitions", "subscribed_topic_names", "unknown_state_filters"}
 
 
+def _among_the_records(partition):
+    """A broker may also list aborted transactions that begin after the last record it sent."""
+    last = max((batch["base_offset"] for batch in read_batches(partition["records"])), default=-1)
+    return [each for each in partition["aborted_transactions"] if each.first_offset <= last]
+
+
 class Mapping:
     """For one run of a sequence on one side."""
 
@@ -59,6 +65,8 @@ class Mapping:
         fields = dict(fields)
         if fields.get("name") and "topic_id" in fields:
             self.note_topic(fields["name"], fields["topic_id"])
+        if fields.get("aborted_transactions"):
+            fields["aborted_transactions"] = _among_the_records(fields)
         if "host" in fields:
             self._map_address(fields)
         is_topic = self._api in ("Metadata", "DescribeTopicPartitions") and "partitions" in fields

@@ -244,6 +244,8 @@ class ProduceApi:
         def verified(copy: memoryview, verdict: int | BatchError) -> None:
             if isinstance(verdict, BatchError):
                 self._refuse(key, copy, result, reply, verdict)
+                if verdict.code == ErrorCode.OUT_OF_ORDER_SEQUENCE_NUMBER:
+                    result.log_start_offset = leader.log.start_offset
             else:
                 data = PartitionProduceData(index=result.index, records=copy)
                 # If the reply has timed out, nothing more may wait on it.

@@ -25,6 +25,7 @@ from streamcluster_wire.messages.commits import (
 )
 
 LOAD_WAIT_SECONDS = 2.0
+_TOO_LARGE = ErrorCode.OFFSET_METADATA_TOO_LARGE
 _MAX_INT64 = 2**63 - 1
 _FIRST_VERSION_WITH_GROUP_NOT_FOUND = 9
 _FIRST_VERSION_BY_ID = 10
@@ -94,7 +95,7 @@ class CommitApi:
                     topic_id=topic.topic_id,
                     partitions=[
                         OffsetCommitResponsePartition(
-                            partition_index=p.partition_index, error_code=fault or error
+                            partition_index=p.partition_index, error_code=_verdict(fault, error)
                         )
                         for p, fault in zip(topic.partitions, of_topic, strict=True)
                     ],
@@ -118,7 +119,7 @@ class CommitApi:
                     topic_id=topic.topic_id,
                     partitions=[
                         TxnOffsetCommitResponsePartition(
-                            partition_index=p.partition_index, error_code=fault or told
+                            partition_index=p.partition_index, error_code=_verdict(fault, told)
                         )
                         for p, fault in zip(topic.partitions, of_topic, strict=True)
                     ],
@@ -157,7 +158,7 @@ class CommitApi:
             # A shard that is not the coordinator may not know the topics either.
             faults[:] = [[ErrorCode.NONE] * len(of_topic) for of_topic in faults]
             answer(partition)
-        elif not offsets:
+        elif not offsets and not any(_TOO_LARGE in of_topic for of_topic in faults):
             answer(ErrorCode.NONE)
         else:
             return partition
@@ -182,7 +183,7 @@ class CommitApi:
                 elif topic is None or not 0 <= p.partition_index < len(topic.partitions):
                     of_topic.append(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
                 elif len(metadata.encode()) > self._config.offset_metadata_max_bytes:
-                    of_topic.append(ErrorCode.OFFSET_METADATA_TOO_LARGE)
+                    of_topic.append(_TOO_LARGE)
                 else:
                     of_topic.append(ErrorCode.NONE)
                     offsets[topic.name, p.partition_index] = CommittedOffset(
@@ -214,8 +215,10 @@ class CommitApi:
         )
         if error := self._check_committer(partition, request.group_id, commit):
             answer(error)
-        else:
+        elif offsets:
             partition.offsets.commit(request.group_id, offsets, answer, transaction)
+        else:
+            answer(ErrorCode.NONE)
 
     def _check_committer(
         self, partition: GroupPartition, group_id: str, commit: Commit
@@ -224,5 +227,12 @@ class CommitApi:
             return group.check_commit(commit)
         if commit.epoch >= 0:
             return ErrorCode.GROUP_ID_NOT_FOUND
+        if not commit.places:
+            return ErrorCode.NONE
         created = self._directory.create(partition, group_id)
         return created if isinstance(created, ErrorCode) else ErrorCode.NONE
+
+
+def _verdict(fault: ErrorCode, error: ErrorCode) -> ErrorCode:
+    """As in Kafka, the partition is checked first, then the committer, and the metadata last."""
+    return error or fault if fault == _TOO_LARGE else fault or error
