@@ -742,6 +742,467 @@ spec:
                 - Retain
                 - Delete
                 type: string
+              listeners:
+                description: The ways in for clients. Without any there is one, named plain, inside Kubernetes
+                  on port 9092, with no TLS or authentication.
+                items:
+                  properties:
+                    name:
+                      description: Up to 11 lower-case letters, digits and dashes.
+                      maxLength: 11
+                      pattern: ^[a-z]([a-z0-9-]{0,9}[a-z0-9])?$
+                      type: string
+                    type:
+                      default: Internal
+                      description: Internal is for clients inside Kubernetes. The others get a Service
+                        of that type for each broker, and one to bootstrap from.
+                      enum:
+                      - Internal
+                      - NodePort
+                      - LoadBalancer
+                      type: string
+                    tls:
+                      type: boolean
+                      description: Defaults to true if the listener leaves Kubernetes or its authentication
+                        needs TLS.
+                    authentication:
+                      enum:
+                      - none
+                      - scram-sha-256
+                      - scram-sha-512
+                      - plain
+                      - tls
+                      type: string
+                      description: Defaults to scram-sha-512 if the listener leaves Kubernetes, and else
+                        to none.
+                    port:
+                      type: integer
+                      description: 9092, or a multiple of 100 from 9400. Without one the listener named
+                        plain gets 9092, and another gets the first that is free and keeps it.
+                    allowFrom:
+                      items:
+                        properties:
+                          podSelector:
+                            properties:
+                              matchLabels:
+                                type: object
+                                description: Labels that must all be there.
+                                additionalProperties:
+                                  maxLength: 63
+                                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                                  type: string
+                              matchExpressions:
+                                items:
+                                  properties:
+                                    key:
+                                      description: The label.
+                                      type: string
+                                    operator:
+                                      description: How it is compared with the values.
+                                      enum:
+                                      - In
+                                      - NotIn
+                                      - Exists
+                                      - DoesNotExist
+                                      type: string
+                                    values:
+                                      items:
+                                        type: string
+                                      type: array
+                                      description: For In and NotIn.
+                                  required:
+                                  - key
+                                  - operator
+                                  type: object
+                                type: array
+                                description: Requirements that must all hold.
+                            type: object
+                            description: Pods of this namespace, or of those that namespaceSelector picks.
+                          namespaceSelector:
+                            properties:
+                              matchLabels:
+                                type: object
+                                description: Labels that must all be there.
+                                additionalProperties:
+                                  maxLength: 63
+                                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                                  type: string
+                              matchExpressions:
+                                items:
+                                  properties:
+                                    key:
+                                      description: The label.
+                                      type: string
+                                    operator:
+                                      description: How it is compared with the values.
+                                      enum:
+                                      - In
+                                      - NotIn
+                                      - Exists
+                                      - DoesNotExist
+                                      type: string
+                                    values:
+                                      items:
+                                        type: string
+                                      type: array
+                                      description: For In and NotIn.
+                                  required:
+                                  - key
+                                  - operator
+                                  type: object
+                                type: array
+                                description: Requirements that must all hold.
+                            type: object
+                            description: Namespaces.
+                          ipBlock:
+                            properties:
+                              cidr:
+                                description: A network, like 203.0.113.0/24.
+                                maxLength: 43
+                                pattern: ^([0-9]{1,3}(\.[0-9]{1,3}){3}|[0-9a-f:]+)/[0-9]{1,3}$
+                                type: string
+                              except:
+                                items:
+                                  maxLength: 43
+                                  pattern: ^([0-9]{1,3}(\.[0-9]{1,3}){3}|[0-9a-f:]+)/[0-9]{1,3}$
+                                  type: string
+                                type: array
+                                description: Parts of it that are left out.
+                            required:
+                            - cidr
+                            type: object
+                            description: Addresses outside Kubernetes.
+                        type: object
+                        x-kubernetes-validations:
+                        - message: give either ipBlock, or podSelector, namespaceSelector or both
+                          rule: has(self.ipBlock) != (has(self.podSelector) || has(self.namespaceSelector))
+                      maxItems: 64
+                      minItems: 1
+                      type: array
+                      description: Who may connect, as in a NetworkPolicy. Without it, anyone may.
+                    host:
+                      maxLength: 253
+                      pattern: ^([a-z0-9][-a-z0-9.]*)?[{]broker[}]([-a-z0-9.]*[a-z0-9])?$
+                      type: string
+                      description: The name that clients use for each broker, with {broker} for its id.
+                    addressType:
+                      enum:
+                      - ExternalIP
+                      - ExternalDNS
+                      - InternalIP
+                      - InternalDNS
+                      type: string
+                      description: Which of its node's addresses a broker has. Defaults to the first of
+                        these that there is.
+                    annotations:
+                      type: object
+                      description: For all the listener's Services. In a value, {broker} becomes the id,
+                        or bootstrap.
+                      additionalProperties:
+                        type: string
+                    sourceRanges:
+                      items:
+                        maxLength: 43
+                        pattern: ^([0-9]{1,3}(\.[0-9]{1,3}){3}|[0-9a-f:]+)/[0-9]{1,3}$
+                        type: string
+                      maxItems: 64
+                      minItems: 1
+                      type: array
+                      description: The networks that the load balancers admit, like 203.0.113.0/24.
+                    loadBalancerClass:
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                      description: As in a Service.
+                    externalTrafficPolicy:
+                      enum:
+                      - Cluster
+                      - Local
+                      type: string
+                      description: As in a Service. With Local, brokers and allowFrom see the client's
+                        own address.
+                    bootstrap:
+                      properties:
+                        host:
+                          maxLength: 253
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*|[0-9a-f]*:[0-9a-f:]+)$
+                          type: string
+                          description: The name or IP address that clients use, in place of the one that
+                            Kubernetes gives.
+                        nodePort:
+                          maximum: 65535
+                          minimum: 1
+                          type: integer
+                          description: The port on the nodes. A broker's further shards take the ports
+                            after it.
+                        annotations:
+                          type: object
+                          description: For this Service, on top of the listener's.
+                          additionalProperties:
+                            type: string
+                      type: object
+                      description: Overrides for the address to bootstrap from.
+                    brokers:
+                      items:
+                        properties:
+                          host:
+                            maxLength: 253
+                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*|[0-9a-f]*:[0-9a-f:]+)$
+                            type: string
+                            description: The name or IP address that clients use, in place of the one
+                              that Kubernetes gives.
+                          nodePort:
+                            maximum: 65535
+                            minimum: 1
+                            type: integer
+                            description: The port on the nodes. A broker's further shards take the ports
+                              after it.
+                          annotations:
+                            type: object
+                            description: For this Service, on top of the listener's.
+                            additionalProperties:
+                              type: string
+                          id:
+                            description: The broker's id.
+                            exclusiveMaximum: true
+                            minimum: 0
+                            type: integer
+                            maximum: 1000
+                        required:
+                        - id
+                        type: object
+                      maxItems: 1000
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - id
+                      x-kubernetes-list-type: map
+                      description: Overrides for single brokers.
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - fieldPath: .name
+                    message: operator is the name of the operator's own listener
+                    rule: self.name != 'operator'
+                  - fieldPath: .port
+                    message: must be 9092, or a multiple of 100 from 9400 to 29900
+                    rule: '!has(self.port) || self.port == 9092 || (self.port % 100 == 0 && self.port
+                      >= 9400 && self.port <= 29900)'
+                  - fieldPath: .authentication
+                    message: 'plain and tls need tls: true'
+                    rule: '!has(self.tls) || self.tls || !has(self.authentication) || !(self.authentication
+                      in [''plain'', ''tls''])'
+                  - message: nodePort, annotations and externalTrafficPolicy are for a NodePort or LoadBalancer
+                      listener
+                    rule: self.type != 'Internal' || (!has(self.annotations) && !has(self.externalTrafficPolicy)
+                      && (!has(self.bootstrap) || (!has(self.bootstrap.nodePort) && !has(self.bootstrap.annotations)))
+                      && (!has(self.brokers) || self.brokers.all(b, !has(b.nodePort) && !has(b.annotations))))
+                  - fieldPath: .sourceRanges
+                    message: is for a LoadBalancer listener; others take allowFrom
+                    rule: self.type == 'LoadBalancer' || !has(self.sourceRanges)
+                  - fieldPath: .loadBalancerClass
+                    message: is for a LoadBalancer listener; others take allowFrom
+                    rule: self.type == 'LoadBalancer' || !has(self.loadBalancerClass)
+                  - fieldPath: .addressType
+                    message: is for a NodePort listener
+                    rule: self.type == 'NodePort' || !has(self.addressType)
+                maxItems: 7
+                minItems: 1
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+                x-kubernetes-validations:
+                - message: two listeners have the same port
+                  rule: self.all(a, !has(a.port) || self.exists_one(b, has(b.port) && b.port == a.port))
+              tls:
+                properties:
+                  secretName:
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                    description: A Secret in this namespace with the brokers' tls.crt and tls.key, and
+                      optionally ca.crt. Without one, the operator keeps an authority of its own.
+                  certificateDays:
+                    default: 90
+                    description: How long the operator's certificates last. It renews them after two thirds
+                      of that.
+                    maximum: 36500
+                    minimum: 30
+                    type: integer
+                  authorityDays:
+                    default: 3650
+                    description: The same, for its authorities.
+                    maximum: 36500
+                    minimum: 30
+                    type: integer
+                  trustDelaySeconds:
+                    default: 86400
+                    description: How long a new authority is in the published bundle before brokers use
+                      it, and how long the old one stays there afterwards. Clients must read the bundle
+                      again within this time.
+                    maximum: 604800
+                    minimum: 0
+                    type: integer
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .certificateDays
+                  message: must not be more than authorityDays
+                  rule: self.certificateDays <= self.authorityDays
+                description: Where certificates come from. Brokers use TLS among themselves if this is
+                  set, even to {}, or if any listener has TLS.
+              authorization:
+                default: none
+                description: With acl, a client may do only what an ACL allows.
+                enum:
+                - none
+                - acl
+                type: string
+              superUsers:
+                items:
+                  maxLength: 512
+                  pattern: ^User:\S(.*\S)?$
+                  type: string
+                maxItems: 64
+                type: array
+                description: Principals that need no ACL, like User:admin.
+              networkPolicy:
+                properties:
+                  enabled:
+                    default: true
+                    description: With false the operator makes none, and allowFrom cannot be used.
+                    type: boolean
+                  metricsFrom:
+                    items:
+                      properties:
+                        podSelector:
+                          properties:
+                            matchLabels:
+                              type: object
+                              description: Labels that must all be there.
+                              additionalProperties:
+                                maxLength: 63
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                                type: string
+                            matchExpressions:
+                              items:
+                                properties:
+                                  key:
+                                    description: The label.
+                                    type: string
+                                  operator:
+                                    description: How it is compared with the values.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    items:
+                                      type: string
+                                    type: array
+                                    description: For In and NotIn.
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              description: Requirements that must all hold.
+                          type: object
+                          description: Pods of this namespace, or of those that namespaceSelector picks.
+                        namespaceSelector:
+                          properties:
+                            matchLabels:
+                              type: object
+                              description: Labels that must all be there.
+                              additionalProperties:
+                                maxLength: 63
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                                type: string
+                            matchExpressions:
+                              items:
+                                properties:
+                                  key:
+                                    description: The label.
+                                    type: string
+                                  operator:
+                                    description: How it is compared with the values.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    items:
+                                      type: string
+                                    type: array
+                                    description: For In and NotIn.
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              description: Requirements that must all hold.
+                          type: object
+                          description: Namespaces.
+                        ipBlock:
+                          properties:
+                            cidr:
+                              description: A network, like 203.0.113.0/24.
+                              maxLength: 43
+                              pattern: ^([0-9]{1,3}(\.[0-9]{1,3}){3}|[0-9a-f:]+)/[0-9]{1,3}$
+                              type: string
+                            except:
+                              items:
+                                maxLength: 43
+                                pattern: ^([0-9]{1,3}(\.[0-9]{1,3}){3}|[0-9a-f:]+)/[0-9]{1,3}$
+                                type: string
+                              type: array
+                              description: Parts of it that are left out.
+                          required:
+                          - cidr
+                          type: object
+                          description: Addresses outside Kubernetes.
+                      type: object
+                      x-kubernetes-validations:
+                      - message: give either ipBlock, or podSelector, namespaceSelector or both
+                        rule: has(self.ipBlock) != (has(self.podSelector) || has(self.namespaceSelector))
+                    maxItems: 64
+                    minItems: 1
+                    type: array
+                    description: Who may read the metrics, besides brokers and benchmarks. Without it,
+                      anyone may.
+                type: object
+                description: The NetworkPolicy that keeps all but the listeners and the metrics shut.
+              etcd:
+                properties:
+                  endpoints:
+                    description: The members' client URLs, like https://etcd-0.etcd:2379.
+                    items:
+                      maxLength: 270
+                      pattern: ^https?://([A-Za-z0-9_.-]+|\[[0-9A-Fa-f:.]+\]):[0-9]{1,5}/?$
+                      type: string
+                    maxItems: 9
+                    minItems: 1
+                    type: array
+                  secretName:
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                    description: A Secret in this namespace with any of ca.crt, tls.crt and tls.key, username
+                      and password.
+                  prefix:
+                    maxLength: 512
+                    minLength: 1
+                    type: string
+                    description: The keys are under it. Defaults to /streamcluster/NAMESPACE/NAME.
+                required:
+                - endpoints
+                type: object
+                description: Keeps the metadata in this etcd, and not in a Secret. It cannot be changed
+                  later.
             type: object
             x-kubernetes-validations:
             - fieldPath: .replicationFactor
@@ -750,6 +1211,12 @@ spec:
             - fieldPath: .memory
               message: must be at least 256Mi for each of cpus
               rule: quantity(string(self.memory)).asApproximateFloat() >= double(self.cpus) * 268435456.0
+            - fieldPath: .etcd
+              message: cannot be added, changed or removed
+              rule: has(self.etcd) == has(oldSelf.etcd) && (!has(self.etcd) || self.etcd == oldSelf.etcd)
+            - message: allowFrom and metricsFrom need networkPolicy.enabled
+              rule: '!has(self.networkPolicy) || self.networkPolicy.enabled || (!has(self.networkPolicy.metricsFrom)
+                && (!has(self.listeners) || self.listeners.all(l, !has(l.allowFrom))))'
             default:
               brokers: 3
               replicationFactor: 3
@@ -760,6 +1227,7 @@ spec:
                 replaceLost: true
               isolation: Preferred
               deletionPolicy: Retain
+              authorization: none
           status:
             description: What the operator last saw.
             properties:
@@ -768,7 +1236,77 @@ spec:
                 description: The generation of the spec that this status is for.
               bootstrapServers:
                 type: string
-                description: The address for Kafka clients inside the Kubernetes cluster.
+                description: The first listener's address.
+              listeners:
+                description: Each listener, in the spec's order.
+                items:
+                  properties:
+                    name:
+                      description: As in the spec.
+                      type: string
+                    type:
+                      description: As in the spec.
+                      enum:
+                      - Internal
+                      - NodePort
+                      - LoadBalancer
+                      type: string
+                    port:
+                      description: Of each broker's first shard.
+                      type: integer
+                    tls:
+                      description: Clients must use TLS.
+                      type: boolean
+                    authentication:
+                      description: How clients must show who they are.
+                      enum:
+                      - none
+                      - scram-sha-256
+                      - scram-sha-512
+                      - plain
+                      - tls
+                      type: string
+                    bootstrapServers:
+                      type: string
+                      description: The address for its clients, once there is one.
+                    ready:
+                      description: Every broker has the listener, and an address on it.
+                      type: boolean
+                  required:
+                  - name
+                  - type
+                  - port
+                  - tls
+                  - authentication
+                  type: object
+                type: array
+              tls:
+                properties:
+                  caBundle:
+                    description: The ConfigMap whose ca.crt holds the authorities that clients must trust.
+                    type: string
+                  certificateExpiry:
+                    description: When the first certificate that a broker has ends.
+                    format: date-time
+                    type: string
+                  authorityExpiry:
+                    format: date-time
+                    type: string
+                    description: When the authority that signed the newest one ends.
+                  clientsAuthorityExpiry:
+                    description: When the authority that signs clients' certificates ends.
+                    format: date-time
+                    type: string
+                  switchTime:
+                    format: date-time
+                    type: string
+                    description: When the brokers will go over to a new authority.
+                required:
+                - caBundle
+                - certificateExpiry
+                - clientsAuthorityExpiry
+                type: object
+                description: The certificates, if the cluster has TLS.
               clusterId:
                 type: string
                 description: The cluster's id, as Kafka clients see it.
@@ -856,7 +1394,7 @@ spec:
                 type: array
               conditions:
                 description: Ready, UpToDate, InSync, VolumesAvailable, VolumesSized, CPUsPinned, LocalStorage,
-                  StorageClassSuitable and Paused.
+                  StorageClassSuitable, ListenersReady, CertificatesValid and Paused.
                 items:
                   properties:
                     type:

@@ -13,6 +13,12 @@ from streamcluster_operator.resources.broker_config import (
     BrokerConfigValues,
 )
 from streamcluster_operator.resources.conditions import Conditions
+from streamcluster_operator.resources.listeners import (
+    Listeners,
+    ListenerStatus,
+    check_node_ports,
+    plain_listener,
+)
 from streamcluster_operator.resources.model import (
     MEBIBYTE,
     NUMBER,
@@ -25,7 +31,9 @@ from streamcluster_operator.resources.model import (
     size_in_bytes,
     size_in_cel,
 )
+from streamcluster_operator.resources.peers import NetworkPolicy
 from streamcluster_operator.resources.placement import Placement
+from streamcluster_operator.resources.security import Etcd, Principal, Tls, TlsStatus
 
 KIND = "StreamCluster"
 
@@ -39,6 +47,7 @@ REPLACE_ANNOTATION = f"{GROUP}/replace"
 _MEMORY_PER_CPU = 256 * MEBIBYTE
 _TOO_LITTLE_MEMORY = "must be at least 256Mi for each of cpus"
 _TOO_MANY_REPLICAS = "must not be more than brokers"
+_NEEDS_POLICY = "allowFrom and metricsFrom need networkPolicy.enabled"
 
 
 class Storage(Model):
@@ -84,6 +93,18 @@ class ClusterSpec(Placement):
                 _TOO_LITTLE_MEMORY,
                 ".memory",
             ),
+            rule(
+                "has(self.etcd) == has(oldSelf.etcd)"
+                " && (!has(self.etcd) || self.etcd == oldSelf.etcd)",
+                "cannot be added, changed or removed",
+                ".etcd",
+            ),
+            rule(
+                "!has(self.networkPolicy) || self.networkPolicy.enabled"
+                " || (!has(self.networkPolicy.metricsFrom)"
+                " && (!has(self.listeners) || self.listeners.all(l, !has(l.allowFrom))))",
+                _NEEDS_POLICY,
+            ),
         )
     )
 
@@ -108,6 +129,24 @@ class ClusterSpec(Placement):
     older formats cannot run after that. It is never lowered."""
     deletion_policy: Literal["Retain", "Delete"] = "Retain"
     """Delete makes the claims, the register and the key go with this resource, and so all data."""
+    listeners: Listeners = Field(default_factory=plain_listener)
+    """The ways in for clients. Without any there is one, named plain, inside Kubernetes on port
+    9092, with no TLS or authentication."""
+    tls: Tls | None = None
+    """Where certificates come from. Brokers use TLS among themselves if this is set, even to {},
+    or if any listener has TLS."""
+    authorization: Literal["none", "acl"] = "none"
+    """With acl, a client may do only what an ACL allows."""
+    super_users: Annotated[list[Principal], Field(max_length=64)] | None = None
+    """Principals that need no ACL, like User:admin."""
+    network_policy: NetworkPolicy | None = None
+    """The NetworkPolicy that keeps all but the listeners and the metrics shut."""
+    etcd: Etcd | None = None
+    """Keeps the metadata in this etcd, and not in a Secret. It cannot be changed later."""
+
+    @property
+    def has_tls(self) -> bool:
+        return self.tls is not None or any(each.has_tls for each in self.listeners)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -119,6 +158,11 @@ class ClusterSpec(Placement):
         if size_in_bytes(self.memory) < self.cpus * _MEMORY_PER_CPU:
             raise ValueError(f"memory ({self.memory}) {_TOO_LITTLE_MEMORY} ({self.cpus})")
         parse_broker_config(self.broker_config(), self.brokers)
+        check_node_ports(self.listeners, self.cpus)
+        policy = self.network_policy or NetworkPolicy()
+        peers = (policy.metrics_from, *(each.allow_from for each in self.listeners))
+        if any(peers) and not policy.enabled:
+            raise ValueError(_NEEDS_POLICY)
         return self
 
     def broker_config(self) -> dict[str, ConfigValue]:
@@ -170,7 +214,11 @@ class ClusterStatus(Model):
     observed_generation: int | None = None
     """The generation of the spec that this status is for."""
     bootstrap_servers: str | None = None
-    """The address for Kafka clients inside the Kubernetes cluster."""
+    """The first listener's address."""
+    listeners: list[ListenerStatus] = Field(default_factory=list)
+    """Each listener, in the spec's order."""
+    tls: TlsStatus | None = None
+    """The certificates, if the cluster has TLS."""
     cluster_id: str | None = None
     """The cluster's id, as Kafka clients see it."""
     ready_brokers: int = 0
@@ -191,7 +239,7 @@ class ClusterStatus(Model):
     """Each broker, by id."""
     conditions: Conditions = Field(default_factory=list)
     """Ready, UpToDate, InSync, VolumesAvailable, VolumesSized, CPUsPinned, LocalStorage,
-    StorageClassSuitable and Paused."""
+    StorageClassSuitable, ListenersReady, CertificatesValid and Paused."""
 
 
 def load_cluster_spec(text: str) -> ClusterSpec:
@@ -214,7 +262,7 @@ def load_cluster_spec(text: str) -> ClusterSpec:
     return parse(ClusterSpec, _without_nulls(clusters[0]).get("spec", {}), "spec")
 
 
-def _refuse_repeated_keys(node: yaml.Node, depth: int = 3) -> None:
+def _refuse_repeated_keys(node: yaml.Node, depth: int = 6) -> None:
     """PyYAML would silently keep the last."""
     if depth and isinstance(node, yaml.MappingNode):
         seen = set()
@@ -223,6 +271,9 @@ def _refuse_repeated_keys(node: yaml.Node, depth: int = 3) -> None:
                 raise ValueError(f"line {key.start_mark.line + 1}: {key.value!r} is set twice")
             seen.add(key.value)
             _refuse_repeated_keys(value, depth - 1)
+    elif depth and isinstance(node, yaml.SequenceNode):
+        for item in node.value:
+            _refuse_repeated_keys(item, depth - 1)
 
 
 def _without_nulls(mapping: dict[str, object], depth: int = 3) -> dict[str, object]:
