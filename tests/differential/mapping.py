@@ -20,7 +20,7 @@ _NAMES = ("name", "topic", "topic_name", "group_id", "transactional_id", "resour
 _IDENTITY = (
     *_NAMES, "resource_type", "key", "feature", "member_id", "api_key", "partition_index", "index",
     "partition", "partition_id", "node_id", "broker_id", "producer_id", "first_offset",
-    "batch_index",
+    "batch_index", "user", "mechanism", "entity_type", "entity_name",
 )  # fmt: skip
 _SETS = {"isr_nodes", "partitions", "subscribed_topic_names", "unknown_state_filters"}
 
@@ -151,6 +151,7 @@ class Mapping:
         keyed = {}
         for item in mapped:
             parts = [str(item[key]) for key in _IDENTITY if item.get(key) is not None]
+            parts += sorted(item.get("entity", ()))
             key = " ".join(parts) if parts else item.get("topic_id", "")
             while f"[{key}]" in keyed:
                 key += " again"

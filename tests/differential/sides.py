@@ -9,7 +9,7 @@ from streamcluster_wire.errors import ErrorCode
 from tests.differential.schemas import read_reply, request_frame, schema
 from tests.harness.cluster import PATIENCE_SECONDS, LocalCluster
 from tests.harness.raw import RawClient
-from tools.kafka import KafkaCluster
+from tools.kafka import QUICK_START, KafkaCluster
 
 _BOTH = {
     "auto.leader.rebalance.enable": "false",
@@ -172,7 +172,8 @@ def _settings(nodes, changes):
 
 
 def kafka_cluster(folder, nodes, settings=None):
-    return KafkaCluster(folder, nodes=nodes, config=_settings(nodes, settings) | _KAFKA_ONLY)
+    config = _settings(nodes, settings) | _KAFKA_ONLY
+    return KafkaCluster(folder, nodes=nodes, config=config, flags=QUICK_START)
 
 
 @contextmanager

@@ -71,5 +71,5 @@ def test_every_listed_difference_still_occurs(played):
 
 def test_we_advertise_kafkas_ranges(sides):
     kafka, ours = sides
-    assert ours.offers.keys() == API_BY_KEY.keys()
+    assert ours.offers.keys() == API_BY_KEY.keys(), "docs/compatibility.md lists all of these"
     assert ours.offers == {key: kafka.offers.get(key) for key in ours.offers}

@@ -55,6 +55,9 @@ class Records:
     def play(self):
         actions = {self.write: 8, self.read: 6, self.look_up: 5, self.epoch_end: 1, self.delete: 1}
         self.run.play(420, actions)
+        for version in range(FIRST_PRODUCE_VERSION):
+            self.run.mark("before v3")
+            produce(self.run, self.plain, 0, batch(random_records(self.run.chance)), version)
 
     def aim(self, twist):
         """A topic, a partition, the node to ask, and the offsets that the log has."""
@@ -72,9 +75,9 @@ class Records:
     def write(self):
         run = self.run
         acks = {"acks 0": 0, "acks 1": 1, "acks 2": 2, "acks 0 in vain": 0}
-        twist = run.twist(*_MISSES, *_DAMAGE, *acks, "internal topic", "early zstd", "before v3")
+        twist = run.twist(*_MISSES, *_DAMAGE, *acks, "internal topic", "early zstd")
         topic, index, node, _, end = self.aim("unknown topic" if "in vain" in twist else twist)
-        low, high = {"early zstd": (3, 6), "before v3": (0, 2), "internal topic": (3, 12)}.get(
+        low, high = {"early zstd": (3, 6), "internal topic": (3, 12)}.get(
             twist, (FIRST_PRODUCE_VERSION, 99)
         )
         version = run.version("Produce", low, high)

@@ -52,7 +52,8 @@ class Transactions:
         views += (self.list_transactions, self.describe_producers)
         self.run.play(340, changes | brokers | Counter(views))
         for producer in self.producers:
-            self.init(producer)
+            self.add_partition(producer, 0, "")
+            self.init_again(producer, "future epoch")
 
     def version(self, api, producer):
         first = FIRST_V2[api]
@@ -95,8 +96,8 @@ class Transactions:
             reply = self.ask_coordinator("InitProducerId", body, twist, version)
         producer.take(reply)
 
-    def init_again(self):
-        producer = self.run.chance.choice(self.producers)
+    def init_again(self, producer=None, twist=None):
+        producer = producer or self.run.chance.choice(self.producers)
         own = {"producer_id": producer.id, "producer_epoch": producer.epoch}
         twists = {
             "bumps its epoch": own,
@@ -107,17 +108,14 @@ class Transactions:
             "empty transactional id": {"transactional_id": ""},
             "not the coordinator": {},
         }
-        twist = self.run.twist(*twists)
+        twist = self.run.twist(twist, plain=0) if twist else self.run.twist(*twists)
         self.init(producer, twist, **twists.get(twist, {}))
         if twist == "future epoch":
             self.run.mark("after a fenced InitProducerId")
             self.run.ask("DescribeTransactions", producer.node, transactional_ids=[producer.name])
             self.init(producer)
 
-    def add_partition(self, producer, index):
-        twist = self.run.twist(
-            *_WRONG_PRODUCERS, "not the coordinator", "unknown partition", plain=4
-        )
+    def add_partition(self, producer, index, twist):
         identity = self.identity(producer, twist)
         indexes = [index, 9] if twist == "unknown partition" else [index]
         fields = identity | {"topics": [{"name": self.topic.name, "partitions": indexes}]}
@@ -129,7 +127,10 @@ class Transactions:
         run, chance = self.run, self.run.chance
         producer, index = chance.choice(self.producers), chance.randrange(2)
         if not producer.is_v2 and chance.random() < 0.9:
-            self.add_partition(producer, index)
+            twist = run.twist(
+                *_WRONG_PRODUCERS, "not the coordinator", "unknown partition", plain=4
+            )
+            self.add_partition(producer, index, twist)
         others = ("gap", "no transactional id", "not transactional")
         twist = run.twist("old epoch", *_WRONG_PRODUCERS[2:], *others, plain=3)
         identity, records = self.identity(producer, twist), random_records(chance)
