@@ -10,6 +10,8 @@ from tests.compat.builds import run
 from tests.harness.tools import require
 from tools import kafka
 
+pytestmark = pytest.mark.long
+
 RATE = 1_000
 SIZE = 256
 
@@ -42,7 +44,6 @@ def test_kafka_perf_drives_a_run(bench, monkeypatch):
     assert any("judged by counts" in note for note in result["notes"])
 
 
-@pytest.mark.long
 def test_our_throughput_agrees_with_kafka_producer_perf_test(bench, programs, admin):
     seconds = 12
     arguments = ["--topic", admin.create_topic(12), "--record-size", str(SIZE)]

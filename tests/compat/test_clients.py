@@ -64,23 +64,27 @@ def test_each_record_is_read_once_through_rebalances(client, protocol, admin, bo
 def test_a_transaction_commits_or_aborts_records_and_offsets(client, protocol, admin, bootstrap):
     source, target = admin.create_topic(PARTITIONS), admin.create_topic(PARTITIONS)
 
+    def produce(topic, values):
+        client.ask("produce", topic, PARTITIONS, "gzip", *values)
+        return values
+
     def copy(ending, committed):
         client.ask("copy", "copier", target, COUNT, ending)
         offsets = [committed] * PARTITIONS
         wait_until(lambda: admin.committed(source) == offsets, f"the offsets {offsets}")
 
-    admin.produce(source, "a", COUNT)
+    produce(source, numbered("a"))
     client.ask("join_to_copy", "copier", source, protocol)
     copy("commit", SHARE)
-    admin.produce(source, "b", COUNT)
+    produce(source, numbered("b"))
     copy("abort", SHARE)
     copy("commit", 2 * SHARE)
-    admin.produce(source, "c", COUNT)
+    produce(source, numbered("c"))
     copy("abort", 2 * SHARE)
     client.ask("leave", "copier")
 
     # These can be read only once every transaction before them has ended.
-    last = admin.produce(target, "last", PARTITIONS)
+    last = produce(target, numbered("last"))
     read = []
     client.ask("join", "reader", target, protocol)
     wait_until(lambda: read.extend(client.ask("poll", "reader")) or {*last} <= {*read}, "the end")

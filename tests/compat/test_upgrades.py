@@ -2,12 +2,15 @@
 
 import shutil
 
+import pytest
+
 from tests.harness.builds import MixedCluster, files_in, make_next_build
 from tests.harness.load import Load
 
 TOO_NEW = "a newer build raised it to format 2, and this build reads formats up to 1"
 
 
+@pytest.mark.long
 def test_forward_back_forward_and_then_no_way_back(tmp_path, tmp_path_factory):
     next_build = make_next_build(tmp_path_factory.mktemp("next-build"))
     with MixedCluster(tmp_path, next_build) as cluster:
