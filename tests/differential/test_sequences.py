@@ -14,8 +14,15 @@ from tests.differential.sequences import SEQUENCES
 
 USUAL_SEEDS = {1: "1", 3: "1-3"}
 # No cluster that is set up as these are can answer them without an error.
-ALWAYS_REFUSED = {("Produce", 0), ("Produce", 1), ("Produce", 2)} | {
-    (f"{verb}Acls", version) for verb in ("Create", "Describe", "Delete") for version in (1, 2, 3)
+ALWAYS_REFUSED = {
+    (api, version)
+    for api, versions in {
+        "Produce": (0, 1, 2),
+        "SaslHandshake": (0, 1),
+        "SaslAuthenticate": (0, 1, 2),
+        **dict.fromkeys(("CreateAcls", "DescribeAcls", "DeleteAcls"), (1, 2, 3)),
+    }.items()
+    for version in versions
 }
 
 

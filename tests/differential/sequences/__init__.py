@@ -11,6 +11,7 @@ from tests.differential.sequences.replicas import Replicas
 from tests.differential.sequences.settings import Settings
 from tests.differential.sequences.topics import Topics
 from tests.differential.sequences.transactions import Transactions
+from tests.differential.sequences.users import Users
 
 SEQUENCES = {
     "discovery": Discovery,
@@ -24,4 +25,5 @@ SEQUENCES = {
     "consumer-groups": ConsumerGroups,
     "group-changes": GroupChanges,
     "transactions": Transactions,
+    "users": Users,
 }

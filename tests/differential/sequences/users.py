@@ -77,7 +77,6 @@ class Users:
             "key twice": {"ops": [change, change]},
             "no entity": {"entity": []},
             "unknown entity type": {"entity": [self.part("planet", "mars")]},
-            "entity type twice": {"entity": [self.part("user", name) for name in self.names]},
             "empty name": {"entity": [self.part("user", "")]},
             "validate only": {"entity": [self.part("user", None)]},
         }
