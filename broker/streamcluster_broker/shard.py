@@ -1,9 +1,11 @@
 """One shard's logic, put together: its replicas, its coordinators and its request handlers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import count
 
+from streamcluster_broker.acl.authorizer import Authorizer
+from streamcluster_broker.acl.guards import guarded
 from streamcluster_broker.api.acls import AclApi
 from streamcluster_broker.api.alter_configs import AlterConfigApi
 from streamcluster_broker.api.cluster import ClusterApi
@@ -41,6 +43,7 @@ from streamcluster_broker.replication.journal import PartitionJournal
 from streamcluster_broker.replication.leader import Leader
 from streamcluster_broker.replication.manager import ReplicaManager
 from streamcluster_broker.runtime import Runtime
+from streamcluster_broker.settings import Authorization
 from streamcluster_broker.storage.manager import LogManager
 from streamcluster_broker.transactions.coordinator import TransactionCoordinator
 from streamcluster_wire.errors import ErrorCode
@@ -61,6 +64,8 @@ class Shard:
         to_agent: Callable[[messages.FromShard], None],
         on_state: Callable[[ClusterState], None],
         fail: Callable[[str], None],
+        authorization: Authorization = "none",
+        super_users: Iterable[str] = (),
     ) -> None:
         self._runtime = runtime
         self._live = LiveConfig(config, node_id)
@@ -78,11 +83,13 @@ class Shard:
         self.state = ClusterState()
         self.fail = fail
 
+        authorizer = Authorizer(runtime, config, super_users) if authorization == "acl" else None
+        self._authorizer = authorizer
         self.dispatcher = Dispatcher(runtime, config)
         self.calls = Calls(runtime, node_id, self.dispatcher)
         self.replicas = ReplicaManager(runtime, config, node_id, logs, self)
         self._census = Census(self.replicas)
-        self._groups = GroupCoordinator(runtime, self, config)
+        self._groups = GroupCoordinator(runtime, self, config, authorizer)
         self._transactions = TransactionCoordinator(runtime, self, config, self.calls)
         for api in (
             VersionApi(self, self.dispatcher.handlers),
@@ -100,11 +107,12 @@ class Shard:
             AlterConfigApi(runtime, self, config),
             MoveApi(runtime, self, config),
             QuorumApi(self),
-            AclApi(),
+            AclApi(runtime, self, is_enabled=authorizer is not None),
             self._groups,
             self._transactions,
         ):
-            self.dispatcher.add(api.handlers())
+            handlers = api.handlers()
+            self.dispatcher.add(guarded(handlers, authorizer) if authorizer else handlers)
         runtime.call_later(self._interval, self._tick)
 
     def from_agent(self, message: messages.ToShard) -> None:
@@ -159,6 +167,8 @@ class Shard:
 
     def _apply(self, state: ClusterState) -> None:
         self.state = state
+        if self._authorizer:
+            self._authorizer.follow(state)
         if reconfigured := self._live.follow(state):
             check_seconds = self.config.log_retention_check_interval_ms / 1000
             self._logs.reconfigure(self.config.log_dir_min_free_bytes, check_seconds)
@@ -211,6 +221,7 @@ class Shard:
             records_in=traffic.records_in,
             replicated_bytes=self.replicas.replicated_bytes(),
             errors={ErrorCode(code).name: count for code, count in traffic.errors.items()},
+            denials=dict(self._authorizer.denials) if self._authorizer else {},
             log_bytes=census.log_bytes,
             partitions=len(self.replicas.replicas),
             leaders=census.leaders,

@@ -1,4 +1,4 @@
-"""What tools are told of two things that StreamCluster lacks."""
+"""What tools are told of a quorum, and of ACLs where there is no authorization."""
 
 from types import SimpleNamespace
 
@@ -11,6 +11,7 @@ from streamcluster_broker.metadata.state import NO_NODE
 from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.messages import acls, quorum
 from tests.admin.states import draft_of
+from tests.harness.fake_runtime import FakeRuntime
 
 
 def ask(api, request):
@@ -50,10 +51,11 @@ def test_a_quorum_that_cannot_be_described(controller, name, indexes, code):
     assert (topic.topic_name, found) == (name, [(index, code) for index in indexes])
 
 
-def test_each_acl_is_refused():
+def test_without_authorization_each_acl_is_refused():
+    api = AclApi(FakeRuntime(), None, is_enabled=False)
     answers = [
-        ask(AclApi(), acls.DescribeAclsRequest()),
-        *ask(AclApi(), acls.CreateAclsRequest([acls.AclCreation()] * 2)).results,
-        *ask(AclApi(), acls.DeleteAclsRequest([acls.DeleteAclsFilter()] * 3)).filter_results,
+        ask(api, acls.DescribeAclsRequest()),
+        *ask(api, acls.CreateAclsRequest([acls.AclCreation()] * 2)).results,
+        *ask(api, acls.DeleteAclsRequest([acls.DeleteAclsFilter()] * 3)).filter_results,
     ]
     assert [answer.error_code for answer in answers] == [ErrorCode.SECURITY_DISABLED] * 6

@@ -31,7 +31,7 @@ from streamcluster_wire.messages.cluster import (
     MetadataResponseTopic,
 )
 
-# Bit sets of Kafka's ACL operations. Without access control, every one that applies is allowed.
+# Bit sets of Kafka's ACL operations. A guard takes out those that no ACL allows.
 TOPIC_OPERATIONS = sum(1 << operation for operation in (3, 4, 5, 6, 7, 8, 10, 11))
 CLUSTER_OPERATIONS = sum(1 << operation for operation in (5, 7, 8, 9, 10, 11, 12))
 
@@ -84,9 +84,7 @@ class ClusterApi(AdminApi):
         return set(self._unreached) - {broker_of(node) for node in leaders - {NO_NODE}}
 
     def _metadata(self, call: Call, request: MetadataRequest) -> None:
-        if call.version < _FIRST_WITH_IDS and any(
-            topic.name is None or topic.topic_id != NO_UUID for topic in request.topics or ()
-        ):
+        if misuses_ids(request, call.version):
             call.reply(_ids_refused(request))
             return
         known = self._cluster.state.topics
@@ -237,6 +235,12 @@ def why_absent(name: str) -> ErrorCode:
     if name_fault(name):
         return ErrorCode.INVALID_TOPIC_EXCEPTION
     return ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
+
+
+def misuses_ids(request: MetadataRequest, version: int) -> bool:
+    return version < _FIRST_WITH_IDS and any(
+        topic.name is None or topic.topic_id != NO_UUID for topic in request.topics or ()
+    )
 
 
 def _ids_refused(request: MetadataRequest) -> MetadataResponse:

@@ -2,6 +2,7 @@
 
 from streamcluster_broker.api.call import Call, Handlers
 from streamcluster_broker.api.dispatch import Traffic
+from streamcluster_broker.api.permit import Permit
 from streamcluster_broker.api.reading import Reading, Surroundings
 from streamcluster_broker.api.session_reading import SessionReading
 from streamcluster_broker.api.sessions import NO_SESSION, SESSIONLESS_EPOCH, Session, Sessions
@@ -28,7 +29,7 @@ class FetchApi:
     def handlers(self) -> Handlers:
         return {FetchRequest: self._fetch}
 
-    def _fetch(self, call: Call, request: FetchRequest) -> None:
+    def _fetch(self, call: Call, request: FetchRequest, permit: Permit | None = None) -> None:
         if request.isolation_level not in ISOLATION_LEVELS:
             self._refuse(call, _refusal_of_all(request, call.version))
             return
@@ -36,12 +37,12 @@ class FetchApi:
         if request.session_epoch != SESSIONLESS_EPOCH or request.session_id != NO_SESSION:
             session = self._sessions.take_up(request, call.version >= _FIRST_WITH_TOPIC_IDS)
             if isinstance(session, Session):
-                SessionReading(self._shard, call, request, reach).start(session)
+                SessionReading(self._shard, call, request, reach, permit).start(session)
                 return
             if session is not None:
                 self._refuse(call, FetchResponse(error_code=session))
                 return
-        _PlainReading(self._shard, call, request, reach).start()
+        _PlainReading(self._shard, call, request, reach, permit).start()
 
     def _refuse(self, call: Call, response: FetchResponse) -> None:
         self._shard.traffic.errors[response.error_code] += 1
@@ -68,11 +69,13 @@ class _PlainReading(Reading):
 
     def start(self) -> None:
         self._response = FetchResponse()
-        has_data = False
+        has_data, permit = False, self._permit
         source: Source | None
         for topic in self._request.topics:
             key = topic.topic or topic.topic_id
             leaders = self._shard.replicas.leaders.get(key, NO_LEADERS)
+            if permit is not None and not permit.may_read(key):
+                leaders = NO_LEADERS
             results = []
             for wanted in topic.partitions:
                 index, epoch = wanted.partition, wanted.current_leader_epoch
@@ -99,6 +102,12 @@ class _PlainReading(Reading):
         if not self._wanted:
             self._is_due = True
         self._begin(has_data)
+
+    def _ask_again(self, permit: Permit) -> None:
+        for topic in self._response.responses:
+            if refusal := permit.read_refusal(topic.topic or topic.topic_id):
+                for result in topic.partitions:
+                    self._fail(result, ErrorCode(refusal))
 
     def _watch(self) -> None:
         wake = self.wake

@@ -3,6 +3,7 @@
 from streamcluster_broker.api.call import Call
 from streamcluster_broker.api.dispatch import Traffic
 from streamcluster_broker.api.leaders import leader_hint
+from streamcluster_broker.api.permit import Permit
 from streamcluster_broker.api.sources import (
     DEBUGGING_CONSUMER,
     Reach,
@@ -38,7 +39,11 @@ MAX_FILES = 128
 CROWDED_BYTES = 64 << 10
 
 _FIRST_WITH_STORAGE_ERROR = 6
-_UNKNOWN_PARTITION = (ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, ErrorCode.UNKNOWN_TOPIC_ID)
+_UNKNOWN_PARTITION = (
+    ErrorCode.UNKNOWN_TOPIC_OR_PARTITION,
+    ErrorCode.UNKNOWN_TOPIC_ID,
+    ErrorCode.TOPIC_AUTHORIZATION_FAILED,
+)
 
 
 class Surroundings:
@@ -57,17 +62,23 @@ class Reading:
     """A subclass says which partitions to read, how to wait for them, and what to answer."""
 
     __slots__ = (
-        "_call", "_cold_reads", "_finished", "_has_waited", "_is_due", "_is_urgent", "_reach",
-        "_request", "_shard", "_wanted", "_warmings_left", "_watching",
+        "_call", "_cold_reads", "_finished", "_has_waited", "_is_due", "_is_urgent", "_permit",
+        "_reach", "_request", "_shard", "_wanted", "_warmings_left", "_watching",
     )  # fmt: skip
 
     def __init__(
-        self, shard: Surroundings, call: Call, request: FetchRequest, reach: Reach
+        self,
+        shard: Surroundings,
+        call: Call,
+        request: FetchRequest,
+        reach: Reach,
+        permit: Permit | None,
     ) -> None:
         self._shard = shard
         self._call = call
         self._request = request
         self._reach = reach
+        self._permit = permit
         self._wanted: list[tuple[Source, FetchPartition, PartitionData]] = []
         self._is_due = request.max_wait_ms <= 0 or request.min_bytes <= 0
         # Some partition has an error, a redirection or a divergence to tell.
@@ -93,6 +104,10 @@ class Reading:
     def _gather(self) -> None:
         """Bring `_wanted` up to date after a wait."""
 
+    def _ask_again(self, permit: Permit) -> None:
+        """The ACLs have changed during the wait: fail what may no longer be read."""
+        raise NotImplementedError
+
     def _finish(self) -> None:
         raise NotImplementedError
 
@@ -110,6 +125,9 @@ class Reading:
         self, key: str | bytes, wanted: FetchPartition, result: PartitionData
     ) -> Source | None:
         """Where to read a partition. None if `result` is complete without a read."""
+        if self._permit is not None and (refusal := self._permit.read_refusal(key)):
+            self._fail(result, ErrorCode(refusal))
+            return None
         replicas, index, offset = self._shard.replicas, wanted.partition, wanted.fetch_offset
         request, reach = self._request, self._reach
         if DEBUGGING_CONSUMER in (request.replica_id, request.replica_state.replica_id):
@@ -161,6 +179,9 @@ class Reading:
         if now > turns.ends_at and turns.is_over():
             turns.wait(self._try)
             return
+        if self._permit is not None and self._permit.is_outdated:
+            self._permit = self._permit.renewed()
+            self._ask_again(self._permit)
         total, has_more = self._read()
         if not self._cold_reads and (
             total >= self._request.min_bytes or has_more or self._is_urgent or self._is_due

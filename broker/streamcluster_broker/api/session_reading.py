@@ -2,6 +2,7 @@
 
 from operator import attrgetter
 
+from streamcluster_broker.api.permit import Permit
 from streamcluster_broker.api.reading import Reading
 from streamcluster_broker.api.sessions import OPENING_EPOCH, UNSENT, Entry, Session
 from streamcluster_broker.api.sources import Reach, Source
@@ -18,7 +19,7 @@ class SessionReading(Reading):
     def start(self, session: Session) -> None:
         self._session, session.reading = session, self
         self._looked_at: list[tuple[Entry, PartitionData]] = []
-        terms = self._request.isolation_level, self._reach
+        terms = self._request.isolation_level, self._reach, self._permit
         if terms != session.terms:
             session.terms = terms
             session.look_afresh()
@@ -32,6 +33,11 @@ class SessionReading(Reading):
         """The client has gone on without this answer."""
         self._finished, self._session.reading = True, None
         self._call.reply(FetchResponse(error_code=error))
+
+    def _ask_again(self, permit: Permit) -> None:
+        self._session.terms = self._request.isolation_level, self._reach, permit
+        self._session.look_afresh()
+        self._gather()
 
     def _gather(self) -> None:
         self._wanted = wanted = []

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from streamcluster_wire.errors import ErrorCode
 
 if TYPE_CHECKING:
+    from streamcluster_broker.api.permit import Permit
     from streamcluster_broker.api.session_reading import SessionReading
     from streamcluster_broker.api.sources import Reach, Source
     from streamcluster_broker.config.broker import BrokerConfig
@@ -72,8 +73,8 @@ class Session:
         self.turns = 0
         # The request that is under way.
         self.reading: SessionReading | None = None
-        # The isolation level and reach under which the entries were last looked at.
-        self.terms: tuple[int, Reach] | None = None
+        # The isolation level, reach and permit under which the entries were last looked at.
+        self.terms: tuple[int, Reach, Permit | None] | None = None
 
     def update(self, request: FetchRequest) -> bool:
         """False if it names what no topic can be called, which is not worth keeping."""

@@ -1,5 +1,6 @@
 """One shard's group coordinator. It serves the groups of the offsets partitions that it leads."""
 
+from streamcluster_broker.acl.authorizer import Authorizer
 from streamcluster_broker.api.call import Cluster, Handlers
 from streamcluster_broker.config.broker import BrokerConfig
 from streamcluster_broker.groups.admin_api import AdminApi
@@ -22,11 +23,17 @@ from streamcluster_wire.messages.cluster import FindCoordinatorRequest
 
 
 class GroupCoordinator:
-    def __init__(self, runtime: Runtime, cluster: Cluster, config: BrokerConfig) -> None:
+    def __init__(
+        self,
+        runtime: Runtime,
+        cluster: Cluster,
+        config: BrokerConfig,
+        authorizer: Authorizer | None = None,
+    ) -> None:
         self._runtime = runtime
         self._cluster = cluster
         self._config = config
-        self._context = Context(runtime, cluster, config)
+        self._context = Context(runtime, cluster, config, authorizer)
         self._budget = Budget(SHARD_BYTES)
         self._directory = Directory(cluster, config)
         self._finder = Finder(runtime, cluster, config)

@@ -18,25 +18,29 @@ from streamcluster_wire.acl_codes import (
 )
 from streamcluster_wire.errors import ErrorCode
 
-MAX_ACLS = 10_000
+MAX_ACLS = 5000
 # Before compression. With every other limit reached too, the register still fits a Secret.
-MAX_ACL_BYTES = 256 * 1024
+MAX_ACL_BYTES = 128 * 1024
 # Of a filter with an ACL, in one deletion.
-MAX_COMPARISONS = 200_000
+MAX_COMPARISONS = 100_000
+
+_ANY = 1
+_HIGHEST_CODES = {
+    "resource": max(Resource),
+    "pattern": max(Pattern),
+    "operation": max(Operation),
+    "permission": max(Permission),
+}
 
 
 def fault_of(principal: str, acl: Acl) -> str | None:
     """Why it cannot be stored."""
-    for code, kind in (
-        (acl.resource, Resource),
-        (acl.pattern, Pattern),
-        (acl.operation, Operation),
-        (acl.permission, Permission),
-    ):
-        if not kind.ANY < code <= max(kind) or (kind is Pattern and code == Pattern.MATCH):
-            return f"An ACL cannot have the {kind.__name__.lower()} type {code}."
-    if not acl.name:
-        return "An ACL needs the name of a resource."
+    if fault := _unknown_code(acl):
+        return fault
+    if _ANY in (acl.resource, acl.operation, acl.permission) or acl.pattern < Pattern.LITERAL:
+        return "Only a filter can say ANY or MATCH."
+    if not acl.name or not acl.host:
+        return "An ACL needs the name of a resource, and a host. Either may be *."
     if acl.resource == Resource.CLUSTER and acl.name != CLUSTER_NAME:
         return f"The cluster resource is called {CLUSTER_NAME}."
     if ":" not in principal:
@@ -46,6 +50,13 @@ def fault_of(principal: str, acl: Acl) -> str | None:
             ipaddress.ip_network(acl.host, strict=False)
         except ValueError:
             return "A range of hosts is like 10.0.0.0/8."
+    return None
+
+
+def _unknown_code(given: "Acl | AclFilter") -> str | None:
+    for field, highest in _HIGHEST_CODES.items():
+        if not _ANY <= (code := getattr(given, field)) <= highest:
+            return f"No {field} has the code {code}."
     return None
 
 
@@ -83,6 +94,9 @@ class AclFilter(Struct, frozen=True, kw_only=True):
     host: str | None = None
     operation: int = Operation.ANY
     permission: int = Permission.ANY
+
+    def fault(self) -> str | None:
+        return _unknown_code(self)
 
     def select(self, acls: Acls) -> Acls:
         return {

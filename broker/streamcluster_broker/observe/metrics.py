@@ -34,6 +34,8 @@ class ShardStats(Struct, kw_only=True):
     replicated_bytes: int = 0
     # By error name.
     errors: dict[str, int] = {}
+    # By the type of resource.
+    denials: dict[str, int] = {}
     log_bytes: int = 0
     partitions: int = 0
     leaders: int = 0
@@ -59,6 +61,7 @@ _SERIES = (
     _Series("connections", "connections", "Open client connections."),
     _Series("requests_total", "requests", "Client requests.", "api"),
     _Series("errors_total", "errors", "Produce and fetch errors, and malformed requests.", "error"),
+    _Series("authorization_denials_total", "denials", "Refusals for lack of an ACL.", "resource"),
     _Series("bytes_in_total", "bytes_in", "Bytes received from clients."),
     _Series("bytes_out_total", "bytes_out", "Bytes sent to clients."),
     _Series("records_in_total", "records_in", "Records appended as leader."),

@@ -107,7 +107,17 @@ class ShardHost:
             on_failure=_log_failed,
         )
         node = node_id(plan.settings.broker_id, number)
-        self.shard = Shard(runtime, config, node, logs, self._report, self._track, leave)
+        self.shard = Shard(
+            runtime,
+            config,
+            node,
+            logs,
+            self._report,
+            self._track,
+            leave,
+            authorization=plan.settings.authorization,
+            super_users=plan.settings.super_users,
+        )
         self._links = DataLinks(runtime, self.shard.replicas, plan.credentials)
         self._reach = Reach(plan.settings.broker_id, self.shard.replicas.unreached)
         peer_port = PeerPort(runtime, plan.credentials, self._links, control)

@@ -1,6 +1,6 @@
 """DescribeTransactions and ListTransactions."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from streamcluster_broker.api.call import Call, UnfinishedError
 from streamcluster_broker.patterns import Pattern, PatternError
@@ -22,6 +22,9 @@ _LABELS = {state: state.label for state in State}
 # Kafka has one more, which no transaction is ever seen in.
 _KNOWN_LABELS = {*_LABELS.values(), "PrepareEpochFence"}
 
+# Where there is authorization, it judges each transactional id.
+_MaySee = Callable[[str], bool] | None
+
 
 class AdminApi:
     def __init__(self, runtime: Runtime, directory: Directory) -> None:
@@ -38,7 +41,7 @@ class AdminApi:
 
         raise UnfinishedError(steps())
 
-    def list(self, call: Call, request: ListTransactionsRequest) -> None:
+    def list(self, call: Call, request: ListTransactionsRequest, may_see: _MaySee = None) -> None:
         if not all(ledger.is_loaded for ledger in self._directory.ledgers()):
             call.reply(ListTransactionsResponse(error_code=ErrorCode.COORDINATOR_LOAD_IN_PROGRESS))
             return
@@ -48,10 +51,14 @@ class AdminApi:
         except PatternError:
             call.reply(ListTransactionsResponse(error_code=ErrorCode.INVALID_REGULAR_EXPRESSION))
         else:
-            raise UnfinishedError(self._list(call, request, pattern))
+            raise UnfinishedError(self._list(call, request, pattern, may_see))
 
     def _list(
-        self, call: Call, request: ListTransactionsRequest, pattern: Pattern | None
+        self,
+        call: Call,
+        request: ListTransactionsRequest,
+        pattern: Pattern | None,
+        may_see: _MaySee,
     ) -> Iterator[None]:
         labels, producers = dict.fromkeys(request.state_filters), set(request.producer_id_filters)
         duration_ms, now_ms = request.duration_filter, self._runtime.wall_ms()
@@ -64,6 +71,7 @@ class AdminApi:
                     and (not producers or each.producer_id in producers)
                     and (duration_ms < 0 or now_ms - each.started_ms > duration_ms)
                     and (pattern is None or pattern.matches(name))
+                    and (may_see is None or may_see(name))
                 ):
                     found.append(
                         ListedTransaction(

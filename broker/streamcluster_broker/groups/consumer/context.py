@@ -1,5 +1,6 @@
 """What all the groups of a shard share."""
 
+from streamcluster_broker.acl.authorizer import Authorizer
 from streamcluster_broker.api.call import Cluster
 from streamcluster_broker.config.broker import BrokerConfig
 from streamcluster_broker.config.group_settings import group_value
@@ -9,9 +10,16 @@ from streamcluster_broker.runtime import Runtime
 
 
 class Context:
-    def __init__(self, runtime: Runtime, cluster: Cluster, config: BrokerConfig) -> None:
+    def __init__(
+        self,
+        runtime: Runtime,
+        cluster: Cluster,
+        config: BrokerConfig,
+        authorizer: Authorizer | None,
+    ) -> None:
         self.runtime = runtime
         self.config = config
+        self.authorizer = authorizer
         self.jobs = Jobs(runtime)
         self._cluster = cluster
         self._catalog = Catalog(0, {})
@@ -20,9 +28,10 @@ class Context:
     @property
     def catalog(self) -> Catalog:
         topics = self._cluster.state.topics
-        if topics is not self._catalogued:
+        acl_version = self.authorizer.version if self.authorizer else 0
+        if topics is not self._catalogued or acl_version != self._catalog.acl_version:
             self._catalogued = topics
-            self._catalog = self._catalog.following(topics)
+            self._catalog = self._catalog.following(topics, acl_version)
         return self._catalog
 
     def heartbeat_interval_ms(self, group_id: str) -> int:

@@ -154,6 +154,8 @@ class ConsumerGroup:
             self.planner.bump()
         elif former is None:
             self.planner.save()
+        elif profile.subscription.pattern and self.context.authorizer:
+            self.planner.look_again()  # It may have another principal or host.
         if before.subscription != profile.subscription:
             member.target = self.planner.within(profile.subscription, member.target)
             if member.progress is Progress.STABLE:

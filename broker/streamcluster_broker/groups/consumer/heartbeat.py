@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import TypeVar
 
+from streamcluster_broker.api.arrival import ANONYMOUS
 from streamcluster_broker.api.call import Call
 from streamcluster_broker.groups.consumer.catalog import Place
 from streamcluster_broker.groups.consumer.group import ConsumerGroup
@@ -114,6 +115,7 @@ def _profile(call: Call, request: ConsumerGroupHeartbeatRequest, known: Profile)
         rack_id=_either(request.rack_id, known.rack_id),
         client_id=call.client_id,
         client_host=call.client_host,
+        principal=call.principal if subscription.pattern else ANONYMOUS,
         subscription=subscription,
         rebalance_timeout_ms=known.rebalance_timeout_ms if timeout_ms < 0 else timeout_ms,
         assignor=request.server_assignor

@@ -7,6 +7,7 @@ from enum import IntEnum
 
 from msgspec import Struct
 
+from streamcluster_broker.api.arrival import ANONYMOUS
 from streamcluster_broker.groups.consumer.catalog import Place
 from streamcluster_broker.runtime import Timer
 from streamcluster_wire.errors import ErrorCode
@@ -58,6 +59,8 @@ class Profile(Struct, frozen=True, kw_only=True):
     rack_id: str | None = None
     client_id: str = ""
     client_host: str = ""
+    # Kept only with a pattern, which matches no topic that this principal may not describe.
+    principal: str = ANONYMOUS
     subscription: Subscription = Subscription()
     rebalance_timeout_ms: int = -1
     assignor: str | None = None

@@ -100,6 +100,10 @@ class Planner:
         else:
             self._start()
 
+    def look_again(self) -> None:
+        """At what the subscriptions mean. The epoch rises only if that has changed."""
+        self._catalog_version = _UNSEEN
+
     def subscribed_topics(self) -> set[str] | None:
         """None while some pattern has yet to be matched against today's topics."""
         patterns = self._members.patterns
@@ -144,7 +148,8 @@ class Planner:
         profiles = [member.profile for member in members]
         yield len(members)
         matches = yield from self._match(profiles, catalog)
-        cohorts, topics = yield from cohorts_of(profiles, matches, catalog)
+        authorizer = self._context.authorizer
+        cohorts, topics, limited = yield from cohorts_of(profiles, matches, catalog, authorizer)
         weight = PARTITION_OVERHEAD * sum(topic.partitions for topic in topics)
         weight += NAME_OVERHEAD * sum(map(len, matches.values()))
         if not self._budget.allows(weight - self._charged):
@@ -153,7 +158,7 @@ class Planner:
             return
         self._charge(weight)
         self._matches, self._catalog_version = matches, catalog.version
-        if (topics_hash := hash_of(topics)) != self._topics_hash:
+        if (topics_hash := hash_of(topics, limited)) != self._topics_hash:
             self._topics_hash = topics_hash
             if self.epoch == self.target_epoch:
                 self.bump()

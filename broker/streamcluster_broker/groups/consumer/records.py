@@ -6,6 +6,7 @@ from enum import IntEnum
 from functools import cache
 from typing import Annotated, Any
 
+from streamcluster_broker.api.arrival import ANONYMOUS
 from streamcluster_broker.groups.consumer.catalog import Place, by_topic
 from streamcluster_broker.groups.consumer.member import (
     FIRST_EPOCH,
@@ -69,6 +70,8 @@ class _ProfileValue(Message):
     rebalance_timeout_ms: Int32
     assignor: str | None
     classic: Annotated[_ClassicValue | None, Tag(0)] = None
+    # Our own tag. Empty for the anonymous user.
+    principal: Annotated[str, Tag(10_000)] = ""
 
 
 class _Held(Message):
@@ -149,6 +152,7 @@ def profile_value(profile: Profile) -> bytes:
             rebalance_timeout_ms=profile.rebalance_timeout_ms,
             assignor=profile.assignor,
             classic=classic,
+            principal="" if profile.principal == ANONYMOUS else profile.principal,
         )
     )
 
@@ -246,6 +250,7 @@ def _member(
         rack_id=value.rack_id,
         client_id=value.client_id,
         client_host=value.client_host,
+        principal=value.principal or ANONYMOUS,
         subscription=Subscription(frozenset(value.names), value.pattern or ""),
         rebalance_timeout_ms=value.rebalance_timeout_ms,
         assignor=value.assignor,
