@@ -92,7 +92,7 @@ def test_counts_are_exact_while_brokers_and_the_application_are_killed(tmp_path)
             with writing_words(bootstrap) as written:
                 first = applications.enter_context(application("first"))
                 counts.catch_up(first, written, "at first")
-                for broker in range(cluster.brokers):
+                for broker in [0, 1, 2, 1, 0, 2]:
                     cluster.kill(broker)
                     counts.catch_up(first, written, f"without broker {broker}")
                     cluster.start_all().wait_in_sync()
