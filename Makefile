@@ -5,7 +5,10 @@ VENV := .venv
 BIN := $(VENV)/bin
 KERNELS := $(shell grep -rl --include='*.py' '^\# cython:' wire broker client bench) $(shell find wire broker client bench -name '*.pxd')
 
-.PHONY: install test lint format compat simulate lock clean
+OWN_TESTS := $(BIN)/pytest --numprocesses $(TEST_PROCESSES) --dist loadfile tests \
+	$(addprefix --ignore tests/,compat chart differential faults)
+
+.PHONY: install test test-all lint format compat simulate lock clean
 
 install: $(VENV)/.kernels
 
@@ -21,7 +24,10 @@ $(VENV)/.kernels: $(VENV)/.installed setup.py $(KERNELS)
 	touch $@
 
 test: install
-	$(BIN)/pytest --numprocesses $(TEST_PROCESSES) --dist loadfile tests --ignore tests/compat --ignore tests/chart --ignore tests/differential --ignore tests/faults
+	$(OWN_TESTS) -m 'not long'
+
+test-all: install
+	$(OWN_TESTS)
 
 # For example: make compat ARGS="-m 'not long'"
 compat: install

@@ -8,7 +8,7 @@ import pytest
 
 pytest.register_assert_rewrite("tests.harness")
 
-from tests.harness.cluster import LocalCluster  # noqa: E402
+from tests.harness.cluster import SHARD_COUNTS, LocalCluster  # noqa: E402
 
 # These need root, and run only when they are named: see `make faults`.
 collect_ignore = ["faults"]
@@ -16,7 +16,7 @@ collect_ignore = ["faults"]
 _topic_numbers = itertools.count()
 
 
-@pytest.fixture(scope="session", params=[1, 2], ids=["1-shard", "2-shards"])
+@pytest.fixture(scope="session", params=SHARD_COUNTS)
 def cluster(
     request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory
 ) -> Iterator[LocalCluster]:

@@ -44,7 +44,7 @@ jobs:
       - if: github.event_name == 'push' || github.event_name == 'pull_request'
         run: make compat ARGS="-m 'not long'"
       - if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
-        run: make compat
+        run: make test-all compat
 
   kubernetes:
     runs-on: ubuntu-24.04

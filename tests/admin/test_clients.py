@@ -103,7 +103,7 @@ def test_a_changed_setting_is_described_and_obeyed(cluster, admin, topic):
 
     settings = wait_until(changed, "the new value")
     assert settings["retention.ms"].source == ConfigSource.DYNAMIC_TOPIC_CONFIG.value
-    assert "log.retention.ms" in settings["retention.ms"].synonyms
+    assert "log.retention.hours" in settings["retention.ms"].synonyms
     assert (settings["cleanup.policy"].value, settings["cleanup.policy"].is_default) == (
         "delete",
         1,

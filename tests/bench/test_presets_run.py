@@ -20,10 +20,14 @@ SHORTENED = {
     # No trial can meet this target, so the search is short on any machine.
     "echo": TIMED | {"searchTrial": "100ms", "latencyTarget": "0.001ms"},
 }
+IN_CI = ("perf-test", "echo", "disk", "native")
 
 
-@pytest.mark.parametrize("cluster", [1], indirect=True)
-@pytest.mark.parametrize("preset", get_args(PresetName))
+@pytest.mark.parametrize("cluster", [2], indirect=True)
+@pytest.mark.parametrize(
+    "preset",
+    [pytest.param(n, marks=() if n in IN_CI else pytest.mark.long) for n in get_args(PresetName)],
+)
 async def test_it_runs_and_accounts_for_every_record(cluster, preset, tmp_path):
     fields = SHORTENED.get(preset, TIMED) | {"bootstrapServers": cluster.bootstrap}
     plan = replace(make_plan(BenchmarkSpec(preset=preset, **fields)), folder=str(tmp_path))

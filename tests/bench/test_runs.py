@@ -131,6 +131,7 @@ def test_a_refused_topic_setting_is_named(brokers, tmp_path):
     assert "retention.sm" in run.summary()["error"]
 
 
+@pytest.mark.long
 def test_a_run_rides_through_a_killed_broker(brokers, tmp_path):
     with bench(tmp_path, brokers.bootstrap, duration="6s", partitions=6) as run:
         run.wait_for("measure")
@@ -164,6 +165,7 @@ def test_a_fault_is_carried_out_and_its_gap_reported(brokers, tmp_path):
     assert result.end_to_end.latency_ms.p90 >= paused_ms - 310
 
 
+@pytest.mark.long
 def test_workers_share_the_load_and_their_figures_are_merged(brokers, tmp_path):
     with bench(tmp_path, brokers.bootstrap, workers=2, rate=300, warmup="0s") as run:
         run.finish(0)
@@ -173,6 +175,7 @@ def test_workers_share_the_load_and_their_figures_are_merged(brokers, tmp_path):
     wait_until(lambda: not left_behind(brokers), "the run's topics and group to go")
 
 
+@pytest.mark.long
 def test_a_given_topic_is_used_as_it_is_and_kept(brokers, tmp_path):
     brokers.create_topic("theirs", partitions=2)
     for _ in range(2):
@@ -191,6 +194,7 @@ def test_a_workload_beyond_the_disks_is_refused_with_the_figure(brokers, tmp_pat
     assert not left_behind(brokers)
 
 
+@pytest.mark.long
 def test_a_worker_that_dies_ends_the_run_and_its_topics_go(brokers, tmp_path):
     with bench(tmp_path, brokers.bootstrap, duration="10m", workers=2) as run:
         run.wait_for("warm-up")

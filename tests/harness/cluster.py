@@ -13,6 +13,7 @@ from typing import Any, ClassVar, Self, TypeVar
 
 import msgspec
 import psutil
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from streamcluster_broker.config.file import dump_settings, read_key
@@ -41,6 +42,11 @@ from tests.harness.raw import RawClient
 T = TypeVar("T")
 
 PATIENCE_SECONDS = 60.0
+# Two shards take every path that one takes, and more.
+SHARD_COUNTS = [
+    pytest.param(1, id="1-shard", marks=pytest.mark.long),
+    pytest.param(2, id="2-shards"),
+]
 
 
 def wait_until(

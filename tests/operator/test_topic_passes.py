@@ -116,7 +116,7 @@ async def test_replication_rises_and_falls_with_the_records_kept(rig, topic):
         ({"partitions": 2}, "FewerPartitions", "has 3 partitions, and cannot shrink to 2"),
         ({"replicationFactor": 4}, "TooFewBrokers", "spec.brokers is 3"),
         ({"partitions": 10_000}, "Refused", "its limit is"),
-        ({"config": {"compression.type": "lz4"}}, "InvalidSpec", "'lz4' is not supported"),
+        ({"config": {"remote.storage.enable": True}}, "InvalidSpec", "no tiered storage"),
         ({"config": {"segment.ms": "0.5"}}, "InvalidSpec", "must be a whole number"),
         ({"topicName": "__consumer_offsets"}, "InternalTopic", "themselves"),
     ],

@@ -1,9 +1,9 @@
 import pytest
 
-from tests.harness.cluster import LocalCluster
+from tests.harness.cluster import SHARD_COUNTS, LocalCluster
 
 
-@pytest.fixture(params=[1, 2], ids=["1-shard", "2-shards"])
+@pytest.fixture(params=SHARD_COUNTS)
 def own_cluster(request, tmp_path):
     """A cluster that the test may break."""
     with LocalCluster(tmp_path, shards=request.param) as cluster:

@@ -4,7 +4,7 @@ import asyncio
 import socket
 import struct
 from pathlib import Path
-from types import SimpleNamespace
+from unittest.mock import Mock
 
 import uvloop
 from msgspec.structs import replace
@@ -25,7 +25,7 @@ def test_a_reset_that_comes_with_half_a_frame_is_found():
         far.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
         far.close()
         channel = Channel(LoopRuntime(), near)
-        link = Link(SimpleNamespace(link_closed=lambda _: None), channel, 1, 1, 1)
+        link = Link(Mock(), channel, 1, 1, 1)
         channel.attach(link)
         await asyncio.sleep(0.05)
         link.probe()

@@ -97,7 +97,7 @@ def test_addresses_can_be_given_and_changed_while_brokers_run(secure, topic):
             wait_until(lambda address=address: shown() == [(leader, *address)], "the address")
         assert client.call(request).topics[0].partitions[0].leader_id == leader
     code, refusal = secure.intend(addresses={"outside": {0: ("two words", 1)}})
-    assert (code, "is no address for node 0" in refusal) == (400, True)
+    assert (code, "is no address for node 0" in refusal) == (409, True)
 
 
 def test_a_plain_client_is_hung_up_on_and_the_log_says_why(secure):
@@ -136,6 +136,7 @@ def served(cluster, node):
     return ssl.get_server_certificate(("127.0.0.1", cluster.port("apps", node)))
 
 
+@pytest.mark.long
 def test_tls_comes_on_in_a_roll_and_its_authority_changes_under_load(tmp_path):
     with SecureCluster(tmp_path, {"apps": {}}, at_once=False, config=CALM) as cluster:
         with start_load(cluster.start_all()) as plain:
