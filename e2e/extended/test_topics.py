@@ -95,7 +95,7 @@ def test_mistakes_are_refused_at_apply(demo: Namespace) -> None:
     for manifest, saying in (
         (topic("a", config={"retention.mss": 1}), "retention.mss"),
         (topic("a", config={"retention.ms": "1 week"}), "retention.ms"),
-        (topic("a", config={"compression.type": "lz4"}), "producer"),
+        (topic("a", config={"compression.type": "brotli"}), "producer"),
         (topic("a", topicName="a b"), "topicName"),
         (topic("a", topicName=".."), "cannot be . or .."),
         (topic("a" * 250), "at most 249"),
