@@ -20,6 +20,7 @@ class Lane(Enum):
     CLEAN = "clean"  # compaction
     STORE = "store"  # calls to the register's store
     COPY = "copy"  # the broker's own copy of the metadata
+    PASSWORDS = "passwords"  # key derivation for SASL PLAIN
 
 
 class Timer(Protocol):

@@ -23,6 +23,7 @@ from streamcluster_broker.api.quorum import QuorumApi
 from streamcluster_broker.api.topic_pages import TopicPageApi
 from streamcluster_broker.api.topics import TopicApi
 from streamcluster_broker.api.versions import VersionApi
+from streamcluster_broker.auth.credential_api import CredentialApi
 from streamcluster_broker.config.broker import BrokerConfig
 from streamcluster_broker.config.live import LiveConfig
 from streamcluster_broker.control import messages
@@ -37,6 +38,7 @@ from streamcluster_broker.metadata.state import (
 from streamcluster_broker.observe.histogram import Histogram
 from streamcluster_broker.observe.metrics import ShardStats
 from streamcluster_broker.observe.readings import Readings
+from streamcluster_broker.quotas.api import QuotaApi
 from streamcluster_broker.replication.calls import Calls
 from streamcluster_broker.replication.census import Census
 from streamcluster_broker.replication.journal import PartitionJournal
@@ -66,6 +68,7 @@ class Shard:
         fail: Callable[[str], None],
         authorization: Authorization = "none",
         super_users: Iterable[str] = (),
+        cluster_key: bytes = b"",
     ) -> None:
         self._runtime = runtime
         self._live = LiveConfig(config, node_id)
@@ -85,7 +88,7 @@ class Shard:
 
         authorizer = Authorizer(runtime, config, super_users) if authorization == "acl" else None
         self._authorizer = authorizer
-        self.dispatcher = Dispatcher(runtime, config)
+        self.dispatcher = Dispatcher(runtime, config, cluster_key)
         self.calls = Calls(runtime, node_id, self.dispatcher)
         self.replicas = ReplicaManager(runtime, config, node_id, logs, self)
         self._census = Census(self.replicas)
@@ -108,6 +111,9 @@ class Shard:
             MoveApi(runtime, self, config),
             QuorumApi(self),
             AclApi(runtime, self, is_enabled=authorizer is not None),
+            self.dispatcher.authenticator,
+            CredentialApi(runtime, self, config),
+            QuotaApi(runtime, self, config),
             self._groups,
             self._transactions,
         ):
@@ -169,6 +175,8 @@ class Shard:
         self.state = state
         if self._authorizer:
             self._authorizer.follow(state)
+        self.dispatcher.authenticator.follow(state.users)
+        self.dispatcher.throttler.follow(state.quotas)
         if reconfigured := self._live.follow(state):
             check_seconds = self.config.log_retention_check_interval_ms / 1000
             self._logs.reconfigure(self.config.log_dir_min_free_bytes, check_seconds)
@@ -212,6 +220,7 @@ class Shard:
 
     def _stats(self) -> ShardStats:
         traffic, census, tally = self.dispatcher.traffic, self._census, self._transactions.tally
+        authenticator, throttler = self.dispatcher.authenticator, self.dispatcher.throttler
         return ShardStats(
             shard=shard_of(self.node_id),
             connections=len(self.dispatcher.connections),
@@ -231,4 +240,8 @@ class Shard:
             open_transactions=self._transactions.open_count,
             transactions={"commit": tally.commits, "abort": tally.aborts},
             transaction_timeouts=tally.timeouts,
+            authentication_failures=dict(authenticator.failures),
+            logins_ended=dict(authenticator.endings),
+            throttled=dict(throttler.throttled),
+            throttled_seconds={api: ms / 1000 for api, ms in throttler.throttled_ms.items()},
         )

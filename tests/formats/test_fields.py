@@ -14,8 +14,11 @@ from streamcluster_broker.metadata.state import (
     Broker,
     ClusterState,
     Partition,
+    Quota,
     Span,
     Topic,
+    User,
+    Verifier,
 )
 from tests.admin.states import create, draft_of
 
@@ -30,12 +33,15 @@ FIRST_FORMAT = {
     ),
     Topic: "id name partitions config min_isr",
     Advertised: "host port protocol",
+    Verifier: "salt iterations stored_key server_key",
+    User: "verifiers certificates stamp",
+    Quota: "user client_id producer_byte_rate consumer_byte_rate",
     Acl: "resource name pattern operation permission host",
     Span: "writer first_revision",
     ClusterState: (
         "format cluster_id revision lineage founders controller controller_epoch brokers topics "
         "next_producer_id notices wanted_brokers racks settings dynamic_config group_config "
-        "unfilled forgotten addresses acls"
+        "unfilled forgotten addresses acls users quotas"
     ),
 }
 

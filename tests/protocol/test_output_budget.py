@@ -33,7 +33,7 @@ class Loop:
 class Reader:
     """A client that reads only when told to."""
 
-    started, is_behind, refusal = 0, False, ""
+    started, is_behind, is_paused, refusal = 0, False, False, ""
 
     def __init__(self, loop, limits, sockets):
         ours, self.socket = map(sockets.enter_context, socket.socketpair())

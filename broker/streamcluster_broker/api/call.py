@@ -32,6 +32,10 @@ class Call(Protocol):
         """Like User:alice. It is the same for all of a connection's requests."""
 
     @property
+    def throttle_ms(self) -> int:
+        """Above 0 if the client is over its quota, so that a fetch must bring nothing."""
+
+    @property
     def is_peer(self) -> bool:
         """It comes from a shard of this cluster, and not through the client port."""
 

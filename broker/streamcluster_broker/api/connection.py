@@ -14,15 +14,19 @@ from typing import TYPE_CHECKING, Any
 from streamcluster_broker.api.arrival import ANONYMOUS
 from streamcluster_broker.api.call import UnfinishedError
 from streamcluster_broker.api.held import GROUP_DATA, LIGHT_BYTES, MAX_HELD_BYTES, weigh
-from streamcluster_broker.api.request import FOREVER, PRODUCE, HeavyRequest, Request
+from streamcluster_broker.api.request import FETCH, FOREVER, PRODUCE, HeavyRequest, Request
+from streamcluster_broker.quotas.throttler import MeteredRequest
 from streamcluster_broker.storage.files import FileSlice
 from streamcluster_wire.apis import API_BY_REQUEST
 from streamcluster_wire.errors import MalformedError
 from streamcluster_wire.frames import read_request_header
+from streamcluster_wire.messages.sasl import AlterUserScramCredentialsRequest
 
 if TYPE_CHECKING:
     from streamcluster_broker.api.arrival import Arrival
-    from streamcluster_broker.api.dispatch import Dispatcher
+    from streamcluster_broker.api.dispatch import Dispatcher, Route
+    from streamcluster_broker.auth.login import Login
+    from streamcluster_broker.auth.sasl import SaslLogin
     from streamcluster_broker.net.stream import Stream
     from streamcluster_broker.runtime import Timer
 
@@ -31,12 +35,21 @@ SMALLEST_REQUEST = 10
 SMALL_REQUEST = 1024
 # The most for a request that carries neither records nor a group's data.
 MAX_PLAIN_REQUEST = 2 << 20
+# Before authentication. It fits the smallest buffer, so a stranger takes nothing of the budget.
+MAX_LOGIN_REQUEST = 4000
+LAST_ANSWER_SECONDS = 1.0
 MAX_PIPELINED = 1024
 # A client that does not read its replies is not read from.
 MAX_BACKLOG = 1 << 20
 
 _BULK_KEYS = {PRODUCE, *(API_BY_REQUEST[request].key for request in GROUP_DATA)}
 _unpack_size_and_key = struct.Struct(">ih").unpack_from
+
+
+def _too_large_for_login(size: int) -> MalformedError:
+    return MalformedError(
+        f"a frame claims {size} bytes, and may have {MAX_LOGIN_REQUEST} before authentication"
+    )
 
 
 class Connection:
@@ -53,6 +66,15 @@ class Connection:
         self._traffic = dispatcher.traffic
         self._max_request = dispatcher.config.socket_request_max_bytes
         self._max_plain = min(self._max_request, MAX_PLAIN_REQUEST)
+        self._throttler = dispatcher.throttler
+        # While it has to authenticate, it has a gate and no routes. So only a miss costs a check.
+        self._routes = dispatcher.routes
+        self._gate: SaslLogin | None = None
+        self._sends_bare_tokens = False
+        # It is open, is not paused, and sends requests.
+        self._is_taking = True
+        self.is_paused = False
+        self.login: Login | None = None
         self._turns = dispatcher.turns
         self._offer_again = offer_again
         # What is left to do of the request at the head of the input.
@@ -88,7 +110,7 @@ class Connection:
                 if not self._carry_on(self._unfinished):
                     return start
                 start += 4 + _unpack_size_and_key(buffer, start)[0]
-            while end - start >= 6 and self._open:
+            while end - start >= 6 and self._is_taking:
                 size, key = _unpack_size_and_key(buffer, start)
                 if not SMALLEST_REQUEST <= size <= self._max_plain:
                     self._check_size(size, key)
@@ -103,6 +125,8 @@ class Connection:
                     break
                 self._start(buffer[start + 4 : stop], size)
                 start = stop
+            if self._sends_bare_tokens:
+                start = self._take_bare_tokens(buffer, start, end)
         except UnfinishedError as unfinished:
             self._unfinished = unfinished.steps
             self._fall_behind()
@@ -112,7 +136,37 @@ class Connection:
         return start
 
     def refuse(self, reason: str) -> None:
-        self._dispatcher.refuse(self, reason)
+        if self._gate:
+            self._gate.turn_away(reason)
+        else:
+            self._dispatcher.refuse(self, reason)
+
+    def restrict(self, gate: SaslLogin, *, bare_tokens: bool = False) -> None:
+        self._gate, self._routes, self._max_plain = gate, {}, MAX_LOGIN_REQUEST
+        self._sends_bare_tokens = bare_tokens
+        self._is_taking = self._is_taking and not bare_tokens
+
+    def admit(self, principal: str) -> None:
+        self.principal = principal
+        self._gate, self._routes, self._sends_bare_tokens = None, self._dispatcher.routes, False
+        self._max_plain = min(self._max_request, MAX_PLAIN_REQUEST)
+        self.unpause()
+
+    def pause(self) -> None:
+        """No further request starts. Those under way are still answered."""
+        self.is_paused, self._is_taking = True, False
+
+    def unpause(self) -> None:
+        self.is_paused, self._is_taking = False, self._open and not self._sends_bare_tokens
+        self.stream.resume()
+
+    def end(self) -> None:
+        """Close. A client that has just changed its own password first learns that it has."""
+        if any(r.api.request is AlterUserScramCredentialsRequest for r in self._unanswered):
+            self.pause()
+            self._runtime.call_later(LAST_ANSWER_SECONDS, self.stream.close)
+        else:
+            self.stream.close()
 
     def answered(self, request: Request, chunks: list[Any]) -> None:
         if not self._open:
@@ -145,14 +199,17 @@ class Connection:
         return self.active_at < moment and not self._unanswered
 
     def is_stalled(self) -> bool:
-        return self._stalled
+        return self._stalled or self.is_paused
 
     def drained(self) -> None:
         if self._stalled:
             self.stream.resume()
 
     def closed(self) -> None:
-        self._open = False
+        self._open = self._is_taking = False
+        self._throttler.forget(self)
+        if self.login:
+            self.login.closed()
         self._dispatcher.connections.pop(self, None)
         if self._alarm:
             self._alarm.cancel()
@@ -163,6 +220,8 @@ class Connection:
         self._unanswered.clear()
 
     def _check_size(self, size: int, key: int) -> None:
+        if self._gate:
+            raise _too_large_for_login(size)
         if not SMALLEST_REQUEST <= size <= self._max_request:
             raise MalformedError(
                 f"a request claims {size} bytes, and socket.request.max.bytes is "
@@ -172,6 +231,22 @@ class Connection:
             raise MalformedError(
                 f"a request with API key {key} claims {size} bytes, and may have {self._max_plain}"
             )
+
+    def _take_bare_tokens(self, buffer: memoryview, start: int, end: int) -> int:
+        while end - start >= 4 and self._gate and self._open and not self.is_paused:
+            size = int.from_bytes(buffer[start : start + 4])
+            if size > MAX_LOGIN_REQUEST:
+                raise _too_large_for_login(size)
+            if (stop := start + 4 + size) > end:
+                break
+            self._gate.take_token(bytes(buffer[start + 4 : stop]))
+            start = stop
+        return start
+
+    def _route(self, key: int, version: int) -> Route:
+        if self._gate and not self._gate.lets_in(key):
+            raise MalformedError(f"a request with API key {key} came before authentication")
+        return self._dispatcher.routes.get((key, version)) or self._dispatcher.route(key, version)
 
     def _is_turn_over(self) -> bool:
         return self._runtime.now() > self._turns.ends_at and self._turns.is_over()
@@ -199,21 +274,29 @@ class Connection:
 
     def _start(self, frame: memoryview, size: int) -> None:
         key, version, correlation_id, client_id, position = read_request_header(frame)
-        route = self._dispatcher.routes.get((key, version)) or self._dispatcher.route(key, version)
+        route = self._routes.get((key, version)) or self._route(key, version)
         route.calls += 1
         body = route.decode(frame, position)
-        if size <= SMALL_REQUEST or (weight := weigh(body, size)) <= LIGHT_BYTES:
+        request: Request
+        if self._throttler.is_on and key <= FETCH:
+            request = MeteredRequest(self, route, correlation_id, client_id)
+            self._hold(request, weigh(body, size))
+            self._throttler.measure(self, request, body, size)
+        elif size <= SMALL_REQUEST or (weight := weigh(body, size)) <= LIGHT_BYTES:
             request = Request(self, route, correlation_id, client_id)
         else:
             request = HeavyRequest(self, route, correlation_id, client_id)
-            if not self.held.admit(request, weight):
-                raise MalformedError(
-                    f"its {route.api.name} request does not fit in the {MAX_HELD_BYTES} bytes "
-                    "that unanswered requests may hold"
-                )
+            self._hold(request, weight)
         self.started += 1
         self._unanswered.append(request)
         route.handle(request, body)
+
+    def _hold(self, request: HeavyRequest, weight: int) -> None:
+        if weight > LIGHT_BYTES and not self.held.admit(request, weight):
+            raise MalformedError(
+                f"its {request.api.name} request does not fit in the {MAX_HELD_BYTES} bytes "
+                "that unanswered requests may hold"
+            )
 
     def _ring(self) -> None:
         # The loop's timers count whole milliseconds, and may ring a little early.

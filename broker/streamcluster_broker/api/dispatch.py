@@ -11,10 +11,12 @@ from streamcluster_broker.api.call import Call, Handlers
 from streamcluster_broker.api.connection import Connection
 from streamcluster_broker.api.held import HeldRequests
 from streamcluster_broker.api.turns import Turns
+from streamcluster_broker.auth.authenticator import Authenticator
 from streamcluster_broker.complaints import Complaints
 from streamcluster_broker.config.broker import BrokerConfig
 from streamcluster_broker.net.stream import Stream
 from streamcluster_broker.observe.histogram import Histogram
+from streamcluster_broker.quotas.throttler import Throttler
 from streamcluster_broker.runtime import Runtime
 from streamcluster_wire.apis import API_BY_KEY, Api
 from streamcluster_wire.codec import decoder
@@ -46,12 +48,14 @@ class Route:
 
 
 class Dispatcher:
-    def __init__(self, runtime: Runtime, config: BrokerConfig) -> None:
+    def __init__(self, runtime: Runtime, config: BrokerConfig, cluster_key: bytes = b"") -> None:
         self.runtime = runtime
         self.config = config
         self.traffic = Traffic()
         self.turns = Turns(runtime)
         self.held = HeldRequests()
+        self.authenticator = Authenticator(runtime, config, cluster_key)
+        self.throttler = Throttler(runtime)
         self.connections: dict[Connection, None] = {}
         self.routes: dict[tuple[int, int], Route] = {}
         # Past this time our metadata may be stale, so a client that calls is hung up on.
@@ -72,6 +76,8 @@ class Dispatcher:
         """`offer_again` does what `stream.resume` does, but at once, so that it can be timed."""
         connection = Connection(self, stream, host, offer_again or stream.resume, arrival)
         self.connections[connection] = None
+        if arrival.authentication != "none":
+            self.authenticator.greet(connection)
         return connection
 
     def route(self, key: int, version: int) -> Route:
@@ -88,7 +94,8 @@ class Dispatcher:
 
     def refuse(self, connection: Connection, reason: str) -> None:
         self.traffic.errors[ErrorCode.INVALID_REQUEST] += 1
-        self._complain(f"closing a connection from {connection.host}: {reason}")
+        fields = {"principal": connection.principal} if connection.login else None
+        self._complain(f"closing a connection from {connection.host}: {reason}", fields)
         connection.stream.close()
 
     def close_idle(self) -> None:

@@ -5,7 +5,13 @@ from streamcluster_broker.api.dispatch import Traffic
 from streamcluster_broker.api.permit import Permit
 from streamcluster_broker.api.reading import Reading, Surroundings
 from streamcluster_broker.api.session_reading import SessionReading
-from streamcluster_broker.api.sessions import NO_SESSION, SESSIONLESS_EPOCH, Session, Sessions
+from streamcluster_broker.api.sessions import (
+    NO_SESSION,
+    OPENING_EPOCH,
+    SESSIONLESS_EPOCH,
+    Session,
+    Sessions,
+)
 from streamcluster_broker.api.sources import ISOLATION_LEVELS, Reach, Source, reach_of
 from streamcluster_broker.replication.manager import NO_LEADERS, ReplicaManager
 from streamcluster_wire.errors import ErrorCode
@@ -33,6 +39,9 @@ class FetchApi:
         if request.isolation_level not in ISOLATION_LEVELS:
             self._refuse(call, _refusal_of_all(request, call.version))
             return
+        if call.throttle_ms:
+            self._answer_throttled(call, request)
+            return
         reach = reach_of(self._shard.replicas, request.rack_id) if request.rack_id else _UNKNOWN
         if request.session_epoch != SESSIONLESS_EPOCH or request.session_id != NO_SESSION:
             session = self._sessions.take_up(request, call.version >= _FIRST_WITH_TOPIC_IDS)
@@ -43,6 +52,16 @@ class FetchApi:
                 self._refuse(call, FetchResponse(error_code=session))
                 return
         _PlainReading(self._shard, call, request, reach, permit).start()
+
+    def _answer_throttled(self, call: Call, request: FetchRequest) -> None:
+        """With no partitions. A session takes the request's changes, and none is opened."""
+        if request.session_epoch == OPENING_EPOCH:
+            request.session_epoch = SESSIONLESS_EPOCH
+        session = self._sessions.take_up(request, call.version >= _FIRST_WITH_TOPIC_IDS)
+        if isinstance(session, ErrorCode):
+            self._refuse(call, FetchResponse(error_code=session))
+        else:
+            call.reply(FetchResponse(session_id=session.id if session else NO_SESSION))
 
     def _refuse(self, call: Call, response: FetchResponse) -> None:
         self._shard.traffic.errors[response.error_code] += 1

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from streamcluster_broker.api.arrival import Arrival
     from streamcluster_broker.api.connection import Connection
     from streamcluster_broker.api.dispatch import Route
+    from streamcluster_broker.auth.login import Login
     from streamcluster_wire.message import Message
 
 logger = logging.getLogger(__name__)
@@ -28,6 +29,7 @@ class Request:
         "latency", "timed_from", "version",
     )  # fmt: skip
     is_peer = False
+    throttle_ms = 0
 
     def __init__(
         self, connection: Connection, route: Route, correlation_id: int, client_id: str
@@ -55,6 +57,10 @@ class Request:
     @property
     def principal(self) -> str:
         return self._connection.principal
+
+    @property
+    def login(self) -> Login | None:
+        return self._connection.login
 
     def reply(self, response: Message) -> None:
         self.expire = None

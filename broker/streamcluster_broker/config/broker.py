@@ -113,6 +113,12 @@ class BrokerConfig(Struct, kw_only=True):
         int, long("Close a client connection that has been silent this long.", 1)
     ] = 10 * MINUTE_MS
     max_connections: Annotated[int, whole("Most client connections to one shard.", 1)] = 10_000
+    connections_max_reauth_ms: Annotated[
+        int, long("A SASL client must authenticate again within this time; 0 is never.")
+    ] = 0
+    connection_failed_authentication_delay_ms: Annotated[
+        int, whole("A client whose authentication fails waits this long for the answer.", 0, 10_000)
+    ] = 100
 
     replica_lag_time_max_ms: Annotated[
         int, long("A follower that stays behind this long leaves the in-sync set.", 100)

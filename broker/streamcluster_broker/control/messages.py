@@ -10,8 +10,10 @@ from streamcluster_broker.metadata.draft import Outcome
 from streamcluster_broker.metadata.dynamic_config import AlterBrokerConfig, AlterGroupConfig
 from streamcluster_broker.metadata.move_changes import MoveChange
 from streamcluster_broker.metadata.partition_changes import AlterIsr, DisownReplica, TransferLeader
+from streamcluster_broker.metadata.quota_changes import AlterQuota
 from streamcluster_broker.metadata.state import ClusterState
 from streamcluster_broker.metadata.topic_changes import TopicChange
+from streamcluster_broker.metadata.user_changes import AlterCredentials
 from streamcluster_broker.observe.metrics import ShardStats
 from streamcluster_broker.observe.readings import Readings
 
@@ -111,6 +113,8 @@ ShardChange = (
     TopicChange
     | MoveChange
     | AclChange
+    | AlterCredentials
+    | AlterQuota
     | AlterBrokerConfig
     | AlterGroupConfig
     | AlterIsr

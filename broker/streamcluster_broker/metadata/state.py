@@ -13,6 +13,8 @@ FORMAT = 1
 NO_NODE = -1
 NODES_PER_SHARD = 1000
 PRODUCER_IDS_PER_SHARD = 1 << 32
+# In a quota: each user, or each client id, that has none of its own.
+DEFAULT_ENTITY = ""
 OFFSETS_TOPIC = "__consumer_offsets"
 TRANSACTIONS_TOPIC = "__transaction_state"
 INTERNAL_TOPICS = frozenset({OFFSETS_TOPIC, TRANSACTIONS_TOPIC})
@@ -141,6 +143,43 @@ class Acl(_Stored, frozen=True, array_like=True, gc=False):
 Acls = dict[str, tuple[Acl, ...]]
 
 
+class Verifier(_Stored, frozen=True, array_like=True, gc=False):
+    """What SCRAM keeps of a password."""
+
+    salt: bytes
+    iterations: int
+    stored_key: bytes
+    server_key: bytes
+
+    def __repr__(self) -> str:
+        return f"Verifier(iterations={self.iterations})"
+
+
+class User(_Stored, frozen=True, array_like=True):
+    # By mechanism.
+    verifiers: dict[str, Verifier]
+    # The SHA-256 of each client certificate that stands for it.
+    certificates: tuple[bytes, ...] = ()
+    # None for one that an admin client made.
+    stamp: str | None = None
+
+    @property
+    def is_declared(self) -> bool:
+        return self.stamp is not None
+
+
+class Quota(_Stored, frozen=True, array_like=True, gc=False):
+    # Each is a name, DEFAULT_ENTITY, or None if the quota does not go by it.
+    user: str | None
+    client_id: str | None
+    producer_byte_rate: int | None = None
+    consumer_byte_rate: int | None = None
+
+    @property
+    def is_set(self) -> bool:
+        return bool(self.producer_byte_rate or self.consumer_byte_rate)
+
+
 class ClusterState(_Stored, frozen=True, kw_only=True):
     format: int = FORMAT
     cluster_id: str = ""
@@ -171,6 +210,8 @@ class ClusterState(_Stored, frozen=True, kw_only=True):
     # Of the `Intent` too: by listener and node id, the addresses that win over a broker's own.
     addresses: dict[str, dict[int, tuple[str, int]]] = {}
     acls: Acls = {}
+    users: dict[str, User] = {}
+    quotas: tuple[Quota, ...] = ()
 
     def is_wanted(self, node: int) -> bool:
         return self.wanted_brokers is None or broker_of(node) < self.wanted_brokers

@@ -28,6 +28,8 @@ class Client(Session, Protocol):
     started: int
     # It waits for its turn, and until then the input must stay where it is.
     is_behind: bool
+    # It starts no request for now, such as for its quota.
+    is_paused: bool
 
     def refuse(self, reason: str) -> None: ...
 
@@ -107,7 +109,8 @@ class ClientChannel(Channel):
     def _make_room(self) -> None:
         size, unread = len(self._input), self._end - self._start
         budget, client = self._limits.input, self._client
-        if client.is_behind or (unread == size and client.is_stalled()):
+        is_waiting = client.is_behind or (unread and client.is_paused)
+        if is_waiting or (unread == size and client.is_stalled()):
             # Nor is the end of the stream seen, so what came before it is still handled.
             self._set_reading(False)
         elif unread == size:

@@ -32,11 +32,13 @@ class ClientPort:
         certificate: ServerCertificate | None,
         greetings: Greetings,
         serve: Callable[[socket.socket, str, Arrival], None],
+        on_bad_certificate: Callable[[], None],
     ) -> None:
         self._settings = settings
         self._certificate = certificate
         self._greetings = greetings
         self._serve = serve
+        self._on_bad_certificate = on_bad_certificate
         self._complain = Complaints(runtime, logger, logging.WARNING)
 
     def admit(self, connection: socket.socket, host: str) -> None:
@@ -51,6 +53,9 @@ class ClientPort:
             async with asyncio.timeout(HANDSHAKE_SECONDS):
                 secured = await secure(connection, context)
         except OSError as error:
+            is_absent = getattr(error, "reason", "") == "PEER_DID_NOT_RETURN_A_CERTIFICATE"
+            if is_absent or isinstance(error, ssl.SSLCertVerificationError):
+                self._on_bad_certificate()
             if isinstance(error, ssl.SSLError) and not isinstance(error, _HUNG_UP):
                 self._complain(f"refusing {host} on listener {self._settings.name}: {_why(error)}")
         else:

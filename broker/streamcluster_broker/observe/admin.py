@@ -19,6 +19,9 @@ from streamcluster_broker.status import (
     Intent,
     Pulse,
     RestorePlan,
+    UserChanges,
+    UserRefusals,
+    UserStamps,
 )
 
 _METHODS = {
@@ -26,6 +29,7 @@ _METHODS = {
     "/pulse": "GET",
     "/cluster": "GET",
     "/intent": "PUT",
+    "/users": "GET, PATCH",
     "/forget": "POST",
     "/give-up-data": "GET, POST",
     "/restore-register": "GET, POST",
@@ -42,6 +46,10 @@ class AdminSource(Protocol):
     async def cluster(self) -> ClusterView: ...
 
     async def set_intent(self, intent: Intent) -> None: ...
+
+    def users(self) -> UserStamps: ...
+
+    async def change_users(self, changes: UserChanges) -> UserRefusals: ...
 
     async def forget(self, broker: int) -> None: ...
 
@@ -72,6 +80,11 @@ async def answer_admin(source: AdminSource, request: h11.Request, read_body: Rea
                 return _json(await source.cluster())
             case b"PUT", "/intent":
                 await source.set_intent(_intent(await read_body()))
+            case b"GET", "/users":
+                return _json(source.users())
+            case b"PATCH", "/users":
+                body = (await read_body()).removeprefix(codecs.BOM_UTF8)
+                return _json(await source.change_users(msgspec.json.decode(body, type=UserChanges)))
             case b"POST", "/forget":
                 await source.forget(msgspec.convert(fields, _Forgetting, strict=False).broker)
             case b"GET", "/give-up-data":

@@ -46,6 +46,11 @@ class ShardStats(Struct, kw_only=True):
     # By outcome.
     transactions: dict[str, int] = {}
     transaction_timeouts: int = 0
+    # These two by reason, and the next two by API name.
+    authentication_failures: dict[str, int] = {}
+    logins_ended: dict[str, int] = {}
+    throttled: dict[str, int] = {}
+    throttled_seconds: dict[str, float] = {}
 
 
 class _Series(NamedTuple):
@@ -75,6 +80,10 @@ _SERIES = (
     _Series("open_transactions", "open_transactions", "Ongoing, or with markers unwritten."),
     _Series("transactions_total", "transactions", "Transactions decided.", "outcome"),
     _Series("transaction_timeouts_total", "transaction_timeouts", "Aborts for a timeout."),
+    _Series("authentication_failures_total", "authentication_failures", "Failed logins.", "reason"),
+    _Series("logins_ended_total", "logins_ended", "Closed as expired or revoked.", "reason"),
+    _Series("throttled_requests_total", "throttled", "Requests over a quota.", "api"),
+    _Series("throttled_seconds_total", "throttled_seconds", "Time imposed for quotas.", "api"),
     _Series("cpu_seconds_total", "cpu_seconds", "User and system CPU time."),
     _Series("resident_memory_bytes", "resident_bytes", "Resident memory."),
     _Series("peak_resident_memory_bytes", "peak_bytes", "Highest resident memory since the start."),

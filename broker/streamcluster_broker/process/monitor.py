@@ -9,13 +9,22 @@ from streamcluster_broker.control.agent import Agent
 from streamcluster_broker.control.health import count_partitions
 from streamcluster_broker.errors import RefusedError
 from streamcluster_broker.metadata.broker_changes import ForgetBroker
+from streamcluster_broker.metadata.declared_users import Declared, DeclareUsers, stamps
 from streamcluster_broker.metadata.draft import Change, Outcome
 from streamcluster_broker.metadata.intent import SetIntent
 from streamcluster_broker.metadata.view import cluster_view
 from streamcluster_broker.observe.host import inspect_cpus, inspect_disk
 from streamcluster_broker.process.scrapes import Scrapes
 from streamcluster_broker.settings import BrokerSettings
-from streamcluster_broker.status import BrokerStatus, ClusterView, Intent, Pulse
+from streamcluster_broker.status import (
+    BrokerStatus,
+    ClusterView,
+    Intent,
+    Pulse,
+    UserChanges,
+    UserRefusals,
+    UserStamps,
+)
 
 STORE_PATIENCE_SECONDS = 8.0
 CHECK_SECONDS = 0.05
@@ -81,6 +90,15 @@ class Monitor:
     async def set_intent(self, intent: Intent) -> None:
         await self._commit(SetIntent(intent))
 
+    def users(self) -> UserStamps:
+        self._require_lease()
+        return stamps(self._agent.register.state)
+
+    async def change_users(self, changes: UserChanges) -> UserRefusals:
+        outcome = await self._commit(DeclareUsers(changes))
+        assert isinstance(outcome, Declared)
+        return UserRefusals(refused=outcome.refused)
+
     async def forget(self, broker: int) -> None:
         await self._commit(ForgetBroker(broker))
 
@@ -101,7 +119,7 @@ class Monitor:
             why = self._agent.why_not_ready() or "neither its peers nor the store answer"
             raise RefusedError(f"broker {self._settings.broker_id} may be out of date: {why}")
 
-    async def _commit(self, change: Change) -> None:
+    async def _commit(self, change: Change) -> Outcome:
         self._require_lease()
         register = self._agent.register
         # Queued now, it might be applied long after a newer wish that another broker took.
@@ -112,6 +130,7 @@ class Monitor:
         await self._await_store(lambda: bool(outcomes))
         if outcomes[0].error:
             raise RefusedError(outcomes[0].message or "refused")
+        return outcomes[0]
 
     async def _await_store(self, is_done: Callable[[], bool]) -> None:
         for _ in range(int(STORE_PATIENCE_SECONDS / CHECK_SECONDS)):

@@ -117,7 +117,10 @@ class ShardHost:
             leave,
             authorization=plan.settings.authorization,
             super_users=plan.settings.super_users,
+            cluster_key=plan.key,
         )
+        authenticator = self.shard.dispatcher.authenticator
+        authenticator.room = self._room_for_connections
         self._links = DataLinks(runtime, self.shard.replicas, plan.credentials)
         self._reach = Reach(plan.settings.broker_id, self.shard.replicas.unreached)
         peer_port = PeerPort(runtime, plan.credentials, self._links, control)
@@ -125,7 +128,14 @@ class ShardHost:
         greetings = Greetings(min(MAX_TLS_HANDSHAKES, self._room_for_connections // 2))
         for listener, bound in zip(plan.settings.client_listeners(), sockets.clients, strict=True):
             certificate = plan.certificate(listener.tls)
-            port = ClientPort(runtime, listener, certificate, greetings, self._admit_client)
+            port = ClientPort(
+                runtime,
+                listener,
+                certificate,
+                greetings,
+                self._admit_client,
+                authenticator.note_bad_certificate,
+            )
             Listener(bound, port.admit)
         for certificate in plan.certificates.values():
             certificate.watch(runtime)

@@ -52,6 +52,7 @@ class PeerCall:
     client_host = ""
     arrival = PLAINLY
     principal = ANONYMOUS
+    throttle_ms = 0
 
     def __init__(self, runtime: Runtime, route: Route, answer: Answered) -> None:
         self._runtime = runtime

@@ -370,6 +370,19 @@ spec:
                     minimum: 1
                     pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
                     x-kubernetes-preserve-unknown-fields: true
+                  connections.max.reauth.ms:
+                    description: 'A SASL client must authenticate again within this time; 0 is never.
+                      Default: 0.'
+                    minimum: 0
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  connection.failed.authentication.delay.ms:
+                    description: 'A client whose authentication fails waits this long for the answer.
+                      Default: 100.'
+                    maximum: 10000
+                    minimum: 0
+                    pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$
+                    x-kubernetes-preserve-unknown-fields: true
                   replica.lag.time.max.ms:
                     description: 'A follower that stays behind this long leaves the in-sync set. Default:
                       10000.'

@@ -1,0 +1,1 @@
+"""Byte-rate quotas, and the throttling of clients that pass them."""
