@@ -1,5 +1,8 @@
 """A client of a broker's admin port."""
 
+import asyncio
+import ssl
+from collections.abc import Collection
 from http import HTTPStatus
 from typing import TypeVar
 
@@ -22,12 +25,37 @@ class AdminError(Exception):
     """The message is a clause to put after the broker's name."""
 
 
+class _Pinned(aiohttp.Fingerprint):
+    """Accepts these certificates alone, before the token is sent, and notes the one shown."""
+
+    def __init__(self, certificates: Collection[str]) -> None:
+        super().__init__(bytes(32))
+        self._known = {ssl.PEM_cert_to_DER_cert(each): each for each in certificates}
+        self.shown = ""
+
+    def check(self, transport: asyncio.Transport) -> None:
+        connection = transport.get_extra_info("ssl_object")
+        if connection is None:
+            return
+        self.shown = self._known.get(connection.getpeercert(binary_form=True), "")
+        if not self.shown:
+            super().check(transport)  # No digest is all zeros, so this refuses it.
+
+
 class AdminClient:
-    def __init__(self, http: aiohttp.ClientSession, url: URL, key: bytes) -> None:
-        """`url` is the port's root, and `key` the cluster's."""
+    def __init__(
+        self, http: aiohttp.ClientSession, url: URL, key: bytes, certificates: Collection[str] = ()
+    ) -> None:
+        """`url` is the port's root, and `key` the cluster's. `certificates` are for https."""
+        self._pinned = _Pinned(certificates)
         self._http = http
         self._url = url
         self._headers = {"Authorization": f"Bearer {admin_token(key)}"}
+
+    @property
+    def certificate(self) -> str:
+        """The one that the broker last showed, in PEM."""
+        return self._pinned.shown
 
     async def status(self) -> BrokerStatus:
         return await self._read("status", BrokerStatus)
@@ -61,10 +89,13 @@ class AdminClient:
                 headers=self._headers,
                 timeout=aiohttp.ClientTimeout(total=seconds),
                 allow_redirects=False,
+                ssl=self._pinned,
             ) as reply:
                 body = b""
                 while chunk := await reply.content.read(_MAX_REPLY_BYTES - len(body)):
                     body += chunk
+        except aiohttp.ServerFingerprintMismatch:
+            raise AdminError("shows a certificate that the operator did not give it") from None
         except (aiohttp.ClientError, TimeoutError):
             raise AdminError(f"does not answer on port {url.port}") from None
         if reply.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):

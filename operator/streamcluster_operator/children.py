@@ -20,19 +20,19 @@ class Children:
 
     async def ensure(self, wanted: Manifest) -> Manifest:
         """The live object. Someone else's object of the same name is refused, never taken."""
-        return await self._put_right(wanted, await self._get(wanted))
+        return await self.put_right(wanted, await self._get(wanted))
 
     async def ensure_all(self, wanted: Sequence[Manifest]) -> None:
         """They are read at once, and written in order."""
         found = await asyncio.gather(*map(self._get, wanted))
         for each, live in zip(wanted, found, strict=True):
-            await self._put_right(each, live)
+            await self.put_right(each, live)
 
     async def _get(self, wanted: Manifest) -> Manifest | None:
         name = wanted["metadata"]["name"]
         return await self._kube.get(kind_of(wanted), self.owner.namespace, name)
 
-    async def _put_right(self, wanted: Manifest, live: Manifest | None) -> Manifest:
+    async def put_right(self, wanted: Manifest, live: Manifest | None) -> Manifest:
         kind, name = kind_of(wanted), wanted["metadata"]["name"]
         if live and not self.owner.may_adopt(live):
             raise name_taken(live)

@@ -119,7 +119,8 @@ class Controller:
 
     def _reconciler(self, key: Key, owner: Owner) -> ClusterReconciler | BenchmarkReconciler:
         if key not in self._reconcilers or self._reconcilers[key].owner != owner:
-            defaults = self._options.defaults
+            options = self._options
+            defaults = options.defaults._replace(operator_namespace=options.lease_namespace)
             self._reconcilers[key] = (
                 ClusterReconciler(self._kube, self._http, defaults, owner)
                 if key.kind == CLUSTER

@@ -1,5 +1,6 @@
 """The kinds of object that the operator touches, and the labels that mark its own."""
 
+import base64
 from typing import NamedTuple
 
 from streamcluster_operator.resources import API_VERSION, GROUP, benchmark, cluster, topic
@@ -35,6 +36,7 @@ EVENT = Kind("v1", "Event", "events")
 JOB = Kind("batch/v1", "Job", "jobs")
 LEASE = Kind("coordination.k8s.io/v1", "Lease", "leases")
 NAMESPACE = Kind("v1", "Namespace", "namespaces")
+NETWORK_POLICY = Kind("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies")
 NODE = Kind("v1", "Node", "nodes")
 POD = Kind("v1", "Pod", "pods")
 ROLE = Kind("rbac.authorization.k8s.io/v1", "Role", "roles")
@@ -52,6 +54,7 @@ WATCHED_CHILDREN = (
     CLAIM,
     CONFIG_MAP,
     JOB,
+    NETWORK_POLICY,
     POD,
     ROLE,
     ROLE_BINDING,
@@ -124,6 +127,11 @@ def owned_by(manifest: Manifest, uid: str) -> bool:
 def annotation(manifest: Manifest, name: str) -> str:
     """Empty if the object has no such annotation."""
     return str(manifest["metadata"].get("annotations", {}).get(name, ""))
+
+
+def secret_field(secret: Manifest | None, name: str) -> bytes:
+    """Empty if there is no such Secret or field."""
+    return base64.b64decode(((secret or {}).get("data") or {}).get(name) or "")
 
 
 def is_terminating(manifest: Manifest) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from http import HTTPStatus
 
 from aiohttp import web
@@ -15,6 +16,12 @@ from streamcluster_operator.resources.model import Manifest
 _PREFIX = "streamcluster_operator_"
 _BUCKETS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
 _RESULTS = ("success", "conflict", "error")
+# The label `certificate`, and its field in status.tls.
+_EXPIRIES = {
+    "brokers": "certificateExpiry",
+    "authority": "authorityExpiry",
+    "clients-authority": "clientsAuthorityExpiry",
+}
 
 
 class Metrics:
@@ -41,6 +48,12 @@ class Metrics:
             ["namespace", "stream_cluster", "condition", "status", "reason"],
             registry=registry,
         )
+        self._expiries = Gauge(
+            f"{_PREFIX}certificate_expiry_timestamp_seconds",
+            "When a StreamCluster's certificate ends.",
+            ["namespace", "stream_cluster", "certificate"],
+            registry=registry,
+        )
         self._shown: dict[tuple[str, str], list[tuple[str, str, str]]] = {}
 
     @contextmanager
@@ -60,6 +73,13 @@ class Metrics:
         """None once it is deleted."""
         for labels in self._shown.pop((namespace, name), ()):
             self._conditions.remove(namespace, name, *labels)
+        tls = (resource or {}).get("status", {}).get("tls", {})
+        for certificate, field in _EXPIRIES.items():
+            expiry = self._expiries.labels(namespace, name, certificate)
+            if field in tls:
+                expiry.set(datetime.fromisoformat(tls[field]).timestamp())
+            else:
+                self._expiries.remove(namespace, name, certificate)
         if resource:
             conditions = resource.get("status", {}).get("conditions", ())
             shown = [(each["type"], each["status"], each["reason"]) for each in conditions]

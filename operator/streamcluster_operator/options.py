@@ -12,6 +12,8 @@ class Defaults(NamedTuple):
     storage_class: str | None = None
     # How long a benchmark waits for its cluster, and then for its pod.
     benchmark_start_seconds: int = 600
+    # NetworkPolicies let the operator's pods in from here.
+    operator_namespace: str = "default"
 
 
 class Options(NamedTuple):

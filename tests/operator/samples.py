@@ -1,5 +1,6 @@
 """Objects as the API server and the brokers return them, cut down to what the operator reads."""
 
+import base64
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -97,6 +98,12 @@ def claim(
         return Claim({"metadata": metadata, "spec": spec}, **known)
     bound = {"spec": spec | {"volumeName": "disk"}, "status": {"capacity": {"storage": capacity}}}
     return Claim({"metadata": metadata, **bound}, **known)
+
+
+def secret(**fields: str) -> dict:
+    return {
+        "data": {name: base64.b64encode(text.encode()).decode() for name, text in fields.items()}
+    }
 
 
 def obstacles(reason: str, count: int = 1) -> Obstacles:

@@ -11,9 +11,10 @@ from streamcluster_operator.benchmark.companions import companions
 from streamcluster_operator.benchmark.job import job
 from streamcluster_operator.benchmark.workload import Workload, workload_of
 from streamcluster_operator.cluster import access
+from streamcluster_operator.cluster.layout import Layout
 from streamcluster_operator.cluster.names import Names
 from streamcluster_operator.cluster.services import services
-from streamcluster_operator.cluster.settings import config_map
+from streamcluster_operator.cluster.settings import Setup, config_map
 from streamcluster_operator.cluster.statefulset import shape_of, stateful_set
 from streamcluster_operator.kinds import BENCHMARK, CLUSTER, Owner
 from streamcluster_operator.options import Defaults
@@ -31,7 +32,8 @@ DEFAULTS = Defaults("image:1", image_pull_secrets=("from-chart",))
 def built(live=None, restart="", founded=True, defaults=DEFAULTS, **given: object) -> dict:
     spec = ClusterSpec.model_validate(given)
     seen = observed(*map(broker, range(spec.brokers)), founded=founded)
-    return stateful_set(OWNER, NAMED, spec, defaults, shape_of(spec, seen, live, "local", restart))
+    shape = shape_of(spec, seen, live, "local", restart)
+    return stateful_set(OWNER, NAMED, spec, defaults, shape, Setup())
 
 
 def broker_pod(**spec: object) -> dict:
@@ -53,7 +55,8 @@ def benchmark_pod(**spec: object) -> dict:
 def test_the_broker_reads_the_settings_that_the_operator_writes(tmp_path: Path) -> None:
     spec = ClusterSpec(cpus=2, config={"log.retention.bytes": 4.5097156608e10})
     file = tmp_path / "settings.json"
-    file.write_text(config_map(OWNER, NAMED, spec, 3)["data"]["demo-1.json"])
+    brokers = [broker(n) for n in range(3)]
+    file.write_text(config_map(OWNER, NAMED, spec, Setup(), brokers)["data"]["demo-1.json"])
     settings = load_settings(file)
     assert (settings.broker_id, settings.shards) == (1, 2)
     assert settings.advertised_host == "demo-1.shop.svc"
@@ -62,15 +65,15 @@ def test_the_broker_reads_the_settings_that_the_operator_writes(tmp_path: Path) 
 
 
 def test_each_broker_service_has_every_shard_and_the_metrics() -> None:
-    last = services(OWNER, NAMED, brokers=3, shards=2)[-1]["spec"]
-    assert [port["port"] for port in last["ports"]] == [9092, 9093, 9293]
+    last = services(OWNER, NAMED, brokers=3, shards=2, doors=Layout().doors)[-1]["spec"]
+    assert [port["port"] for port in last["ports"]] == [9092, 9093, 9300, 9301, 9293]
     assert last["selector"]["statefulset.kubernetes.io/pod-name"] == "demo-2"
     assert last["publishNotReadyAddresses"]
 
 
 def test_the_longest_name_leaves_room_for_every_service() -> None:
     named = Names("shop", "a" * MAX_CLUSTER_NAME)
-    made = services(OWNER, named, brokers=1000, shards=1)
+    made = services(OWNER, named, brokers=1000, shards=1, doors=())
     assert max(len(each["metadata"]["name"]) for each in made) <= 63
 
 

@@ -6,11 +6,29 @@ from streamcluster_operator.resources.cluster import ClusterSpec, load_cluster_s
 
 EXAMPLE = (Path(__file__).parents[2] / "examples/cluster.yaml").read_text()
 HEAD = "kind: StreamCluster\n"
+LISTENERS = HEAD + "spec:\n  listeners: "
 
 
 def test_the_production_example_is_valid() -> None:
     spec = load_cluster_spec((Path(__file__).parents[2] / "examples/production.yaml").read_text())
     assert (spec.isolation, spec.storage.class_name) == ("Required", "local-nvme")
+
+
+@pytest.mark.parametrize(
+    ("fields", "tls", "authentication"),
+    [
+        ("", False, "none"),
+        ("authentication: tls", True, "tls"),
+        ("authentication: scram-sha-256", False, "scram-sha-256"),
+        ("type: NodePort", True, "scram-sha-512"),
+        ("type: LoadBalancer, tls: , authentication: ", True, "scram-sha-512"),
+        ("type: LoadBalancer, tls: false", False, "scram-sha-512"),
+        ("type: NodePort, authentication: none", True, "none"),
+    ],
+)
+def test_a_listener_to_the_outside_is_secure_unless_told_otherwise(fields, tls, authentication):
+    (listener,) = load_cluster_spec(f"{LISTENERS}[{{name: a, {fields}}}]").listeners
+    assert (listener.has_tls, listener.method) == (tls, authentication)
 
 
 @pytest.mark.parametrize("rest", ["", "spec:", "spec: {}", "spec: {storage: , config: }"])
@@ -75,6 +93,24 @@ def test_a_setting_reaches_the_broker_in_its_plain_form(
         (HEAD + "spec: {config: {num.partition: 1}}", "did you mean num.partitions?"),
         (HEAD + "spec: {config: {num.partitions: 1.5}}", "num.partitions: must be a whole number"),
         (HEAD + "spec: {config: {num.partitions: [1]}}", "num.partitions: needs a single value"),
+        (LISTENERS + "[]", "spec.listeners: List should have at least 1 item"),
+        (LISTENERS + "[{name: a}, {name: a}]", "spec.listeners: a is listed twice"),
+        (LISTENERS + "[{name: a, tls: true, tls: false}]", "'tls' is set twice"),
+        (LISTENERS + "[{name: operator}]", "the operator's own listener"),
+        (LISTENERS + "[{name: a, port: 9093}]", "port must be 9092, or a multiple of 100"),
+        (LISTENERS + "[{name: a, port: 9400}, {name: b, port: 9400}]", "the same port"),
+        (LISTENERS + "[{name: a, tls: no, authentication: plain}]", "need tls: true"),
+        (LISTENERS + "[{name: a, bootstrap: {nodePort: 30000}}]", "NodePort or LoadBalancer"),
+        (LISTENERS + "[{name: a, sourceRanges: [10.0.0.0/8]}]", "is for a LoadBalancer"),
+        (LISTENERS + "[{name: a, allowFrom: [{}]}]", "give either ipBlock"),
+        (LISTENERS + "[{name: a, allowFrom: [ipBlock: {cidr: 10.0.0.1/8}]}]", "host bits set"),
+        (LISTENERS + "[{name: a, host: kafka.example.com}]", "spec.listeners.0.host"),
+        (
+            LISTENERS + "[{name: a, type: NodePort, bootstrap: {nodePort: 30001}, "
+            "brokers: [{id: 0, nodePort: 30000}]}]\n  cpus: 2",
+            "nodePort 30001 is needed twice",
+        ),
+        (HEAD + "spec: {etcd: {endpoints: ['http://a:99999']}}", "is not like https://HOST:2379"),
     ],
 )
 def test_a_wrong_file_gets_one_line(text: str, says: str) -> None:

@@ -28,13 +28,14 @@ rules:
     resources: [roles, rolebindings]
     verbs: &maintain-and-remove [get, list, watch, create, patch, delete]
   - {apiGroups: [""], resources: [services], verbs: *maintain-and-remove}
+  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: *maintain-and-remove}
   - {apiGroups: [apps], resources: [statefulsets], verbs: *maintain-and-remove}
   - {apiGroups: [batch], resources: [jobs], verbs: *maintain-and-remove}
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list, watch, patch, delete]}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch, delete]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
   - {apiGroups: [""], resources: [events], verbs: [list, create]}
-  # It patches only owner references, and can grant the brokers only what it holds itself.
+  # It never lists them, and can grant the brokers only what it holds itself.
   - {apiGroups: [""], resources: [secrets], verbs: [get, create, patch]}
 {{- range .Values.watchNamespaces | default (list "") }}
 ---

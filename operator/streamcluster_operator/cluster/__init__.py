@@ -1,4 +1,4 @@
 """A StreamCluster: observe, decide, apply, report.
 
-Only `observe`, `maintain`, `act` and `reconcile` do I/O.
+Only `observe`, `entrance`, `wiring`, `tls.keeper`, `maintain`, `act` and `reconcile` do I/O.
 """

@@ -2,7 +2,7 @@
 
 from streamcluster_operator.children import account_with
 from streamcluster_operator.cluster.names import KEY_FIELD, Names
-from streamcluster_operator.kinds import SECRET, Owner
+from streamcluster_operator.kinds import SECRET, SERVICE_ACCOUNT, Owner
 from streamcluster_operator.resources.model import Manifest
 
 
@@ -17,7 +17,9 @@ def key_secret(owner: Owner, named: Names, key: str) -> Manifest:
     )
 
 
-def permissions(owner: Owner, named: Names) -> list[Manifest]:
+def permissions(owner: Owner, named: Names, *, has_register: bool) -> list[Manifest]:
+    if not has_register:
+        return [owner.child(SERVICE_ACCOUNT, named.account, automountServiceAccountToken=False)]
     only_the_register = {
         "apiGroups": [""],
         "resources": ["secrets"],

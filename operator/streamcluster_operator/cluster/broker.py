@@ -1,10 +1,13 @@
 """One broker as the operator sees it: its objects, and what it and the cluster say of it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 
 from streamcluster_broker.status import BrokerStatus, BrokerView
 from streamcluster_operator.cluster.claim import Claim
+from streamcluster_operator.cluster.layout import Layout
 from streamcluster_operator.cluster.names import CONTAINER, SHARDS_ANNOTATION
 from streamcluster_operator.kinds import annotation, condition_of, holds, is_terminating
 from streamcluster_operator.pods import Trouble, is_running, trouble_of
@@ -31,6 +34,14 @@ class Broker:
     # Its pod's node exists, and has this zone.
     placed: bool = False
     zone: str | None = None
+    # That node's, by their type.
+    node_addresses: Mapping[str, str] = field(default_factory=dict)
+    # The one that it showed with its report, in PEM.
+    certificate: str = ""
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout.of_pod(self.pod) if self.pod else Layout(doors=())
 
     @property
     def node(self) -> str:

@@ -14,6 +14,7 @@ from streamcluster_operator.resources.cluster import ClusterSpec
 
 _PLANNERS: tuple[Callable[[ClusterSpec, Observed], Step | None], ...] = (
     growth.renew_template,
+    intent.set_addresses,
     intent.set_layout,
     intent.set_settings,
     replacement.renew_claimless_pod,
@@ -25,6 +26,7 @@ _PLANNERS: tuple[Callable[[ClusterSpec, Observed], Step | None], ...] = (
     growth.grow,
     intent.raise_format,
     roll.await_brokers,
+    intent.await_addresses,
     scaling.await_balance,
 )
 

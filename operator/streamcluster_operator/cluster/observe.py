@@ -1,12 +1,10 @@
 """Looks at a cluster's objects, and asks its brokers how they are."""
 
 import asyncio
-import base64
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 import aiohttp
-from yarl import URL
 
 from streamcluster_broker.settings import MAX_BROKERS
 from streamcluster_broker.status import ClusterView
@@ -14,9 +12,11 @@ from streamcluster_operator.admin import AdminClient, AdminError
 from streamcluster_operator.cluster import names
 from streamcluster_operator.cluster.broker import Broker
 from streamcluster_operator.cluster.claim import Claim, node_queries, proof_of_loss
+from streamcluster_operator.cluster.entrance import entrance_of
 from streamcluster_operator.cluster.names import Names
 from streamcluster_operator.cluster.observed import Observed
 from streamcluster_operator.cluster.plans.scaling import brokers_to_run
+from streamcluster_operator.cluster.tls.keyring import Keyring
 from streamcluster_operator.kinds import (
     CLAIM,
     NODE,
@@ -40,16 +40,19 @@ class Sighting:
 
     observed: Observed
     stateful_set: Manifest | None
-    # Those of the register and the key that exist.
+    # Those of the register, the key and the authority that exist.
     secrets: tuple[Manifest, ...]
     # Of the brokers that answered, by id.
     admins: dict[int, AdminClient]
     # That of the broker which gave the view.
     admin: AdminClient | None
 
+    def secret(self, name: str) -> Manifest | None:
+        return next((each for each in self.secrets if each["metadata"]["name"] == name), None)
+
     def data(self) -> list[Manifest]:
         """The objects that `deletionPolicy` is about."""
-        brokers = (*self.observed.brokers, *self.observed.departed)
+        brokers = self.observed.everyone
         return [*self.secrets, *(each.claim.manifest for each in brokers if each.claim)]
 
 
@@ -71,16 +74,19 @@ class Observer:
 
     async def look(self, live: Manifest | None, wanted: int, *, founded: bool) -> Sighting:
         """`wanted` is the least number of brokers to run."""
-        register, key, known = await asyncio.gather(
+        register, key, authority, (known, external) = await asyncio.gather(
             self._get(SECRET, self._named.register),
             self._get(SECRET, self._named.key),
+            self._get(SECRET, self._named.authority),
             self._objects(live),
         )
-        secret = base64.b64decode((key or {}).get("data", {}).get(names.KEY_FIELD, ""))
+        if authority and not self._owner.may_adopt(authority):
+            authority = None
+        ring = Keyring.of(authority)
         admins = {
-            each.id: AdminClient(self._http, url, secret)
+            each.id: entrance.admin(self._http)
             for each in known.values()
-            if (url := _admin_url(each))
+            if each.pod and (entrance := entrance_of(each.pod, key, ring))
         }
         asked = await asyncio.gather(*(ask(admin, known[n]) for n, admin in admins.items()))
         known |= {each.id: each for each in asked}
@@ -100,8 +106,10 @@ class Observer:
             view=view,
             no_view=no_view,
             founded=founded or any(each.report and each.report.cluster_id for each in asked),
+            external_services=external,
         )
-        return Sighting(observed, live, tuple(filter(None, (register, key))), admins, admin)
+        secrets = tuple(filter(None, (register, key, authority)))
+        return Sighting(observed, live, secrets, admins, admin)
 
     def _broker(self, broker_id: int) -> Broker:
         return Broker(broker_id, self._named.broker(broker_id))
@@ -111,12 +119,17 @@ class Observer:
 
     async def _by_id(self, kind: Kind, *, labelled: bool = True) -> dict[int, Manifest]:
         selector = self._owner.selector() if labelled else None
-        prefix = f"{names.VOLUME}-" if kind == CLAIM else ""
         found = await self._kube.find(kind, self._owner.namespace, selector)
+        return self._numbered(found, f"{names.VOLUME}-" if kind == CLAIM else "")
+
+    def _numbered(self, found: list[Manifest], prefix: str = "") -> dict[int, Manifest]:
         ids = (self._named.id_in(each["metadata"]["name"], prefix) for each in found)
         return {n: each for n, each in zip(ids, found, strict=True) if n is not None}
 
-    async def _objects(self, live: Manifest | None) -> dict[int, Broker]:
+    async def _objects(
+        self, live: Manifest | None
+    ) -> tuple[dict[int, Broker], dict[str, Manifest]]:
+        """The brokers, and the Services to the outside."""
         # Pods first: a claim is made before its pod, so one that is missing then is truly gone.
         pods = {
             n: pod
@@ -125,13 +138,20 @@ class Observer:
             or (live and owned_by(pod, live["metadata"]["uid"]))
         }
         # Claims that were made by hand, to restore a cluster, have no labels at first.
-        claims, services = await asyncio.gather(
-            self._by_id(CLAIM, labelled=live is not None), self._by_id(SERVICE)
+        claims, found = await asyncio.gather(
+            self._by_id(CLAIM, labelled=live is not None),
+            self._kube.find(SERVICE, self._owner.namespace, self._owner.selector()),
         )
+        services = self._numbered(found)
+        external = {
+            each["metadata"]["name"]: each
+            for each in found
+            if names.LISTENER_LABEL in each["metadata"]["labels"]
+        }
         for n in pods.keys() - claims.keys():
             if claim := await self._get(CLAIM, self._named.claim(n)):
                 claims[n] = claim
-        return {
+        brokers = {
             n: replace(
                 self._broker(n),
                 pod=pods.get(n),
@@ -140,11 +160,14 @@ class Observer:
             )
             for n in {*pods, *claims, *services}
         }
+        return brokers, external
 
     async def _complete(self, broker: Broker, live: Manifest | None) -> Broker:
         if broker.node and (node := await self._kube.get(NODE, None, broker.node)):
             zone = node["metadata"].get("labels", {}).get(names.ZONE_LABEL)
-            broker = replace(broker, placed=True, zone=zone)
+            listed = node.get("status", {}).get("addresses", [])
+            addresses = {each["type"]: each["address"] for each in reversed(listed)}
+            broker = replace(broker, placed=True, zone=zone, node_addresses=addresses)
         claim = broker.claim
         if claim and claim.volume and not claim.emptied and not (broker.ready and broker.report):
             broker = replace(broker, claim=await self._with_volume(claim))
@@ -166,12 +189,6 @@ class Observer:
         )
 
 
-def _admin_url(broker: Broker) -> URL | None:
-    if broker.pod and broker.running and (host := broker.pod["status"].get("podIP")):
-        return URL.build(scheme="http", host=host, port=names.ADMIN_PORT)
-    return None
-
-
 async def ask(admin: AdminClient, broker: Broker) -> Broker:
     """The broker with its report, or with the reason why it gave none."""
     try:
@@ -180,7 +197,7 @@ async def ask(admin: AdminClient, broker: Broker) -> Broker:
         return replace(broker, silence=str(error))
     if report.broker_id != broker.id:  # a dead pod's address may have gone to another
         return replace(broker, silence=f"has given up its address to broker {report.broker_id}")
-    return replace(broker, report=report)
+    return replace(broker, report=report, certificate=admin.certificate)
 
 
 async def newest_view(

@@ -8,6 +8,29 @@ from typing import NamedTuple
 
 from streamcluster_broker.status import ClusterView, Intent, Obstacles
 from streamcluster_operator.cluster.broker import Broker
+from streamcluster_operator.cluster.layout import Door
+from streamcluster_operator.resources.model import Manifest
+
+# By listener and node id.
+Addresses = dict[str, dict[int, tuple[str, int]]]
+
+
+class Awaited(NamedTuple):
+    """An address that clients cannot be given yet."""
+
+    listener: str
+    # None for the one to bootstrap from.
+    broker: int | None
+    reason: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Directions:
+    """What the brokers are to tell clients."""
+
+    addresses: Addresses = field(default_factory=dict)
+    awaited: tuple[Awaited, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +53,26 @@ class Observed:
     may_expand: bool = False
     # Steps that were refused in this pass, by their message, and why.
     refusals: Mapping[str, str] = field(default_factory=dict)
+    # Of the listeners that leave Kubernetes, by name.
+    external_services: Mapping[str, Manifest] = field(default_factory=dict)
+    directions: Directions = field(default_factory=Directions)
+
+    @property
+    def everyone(self) -> tuple[Broker, ...]:
+        return (*self.brokers, *self.departed)
+
+    @property
+    def running_doors(self) -> list[Door]:
+        """Those that some pod has."""
+        return list(dict.fromkeys(door for each in self.everyone for door in each.layout.doors))
+
+    @property
+    def recorded_addresses(self) -> Addresses:
+        return (self.view.intent.addresses if self.view else None) or {}
+
+    def most_shards(self, cpus: int) -> int:
+        """When `cpus` is lowered, pods that have not yet restarted still need all their ports."""
+        return max(cpus, *(broker.shards for broker in self.brokers))
 
 
 class Action(Enum):

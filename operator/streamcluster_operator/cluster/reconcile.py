@@ -8,15 +8,18 @@ import aiohttp
 from streamcluster_operator.admin import AdminError
 from streamcluster_operator.cluster.act import act
 from streamcluster_operator.cluster.decide import decide, may_disrupt
+from streamcluster_operator.cluster.listener_status import listener_statuses, listeners_ready
 from streamcluster_operator.cluster.lookout import Lookout
 from streamcluster_operator.cluster.maintain import Maintainer
 from streamcluster_operator.cluster.observe import Observer, Sighting
-from streamcluster_operator.cluster.observed import Action, Step
+from streamcluster_operator.cluster.observed import Action, Observed, Step
 from streamcluster_operator.cluster.ownership import doomed, policy_in_force
 from streamcluster_operator.cluster.statefulset import claimed_class, claimed_size, revision_of
-from streamcluster_operator.cluster.status import PAUSED, findings, news
+from streamcluster_operator.cluster.status import CERTIFICATES, LISTENERS, PAUSED, findings, news
 from streamcluster_operator.cluster.storage_class import Choice, choose_class
 from streamcluster_operator.cluster.summary import summary
+from streamcluster_operator.cluster.tls.report import is_imminent
+from streamcluster_operator.cluster.wiring import Wirer, Wiring
 from streamcluster_operator.events import announce
 from streamcluster_operator.kinds import STORAGE_CLASS, Owner, annotation, condition_of
 from streamcluster_operator.kube import Kube, RefusedError
@@ -34,6 +37,7 @@ from streamcluster_operator.resources.model import Manifest, dump, parse
 _SOONEST_SECONDS = 1.0
 _WAITING_SECONDS = 10.0
 _IDLE_SECONDS = 60.0
+_TRUTH = {"True": True, "False": False}
 
 
 class _Outcome(NamedTuple):
@@ -42,6 +46,7 @@ class _Outcome(NamedTuple):
     data: list[Manifest]
     up_to_date: Finding
     step: Step | None = None
+    wiring: Wiring | None = None
 
 
 class ClusterReconciler:
@@ -57,6 +62,7 @@ class ClusterReconciler:
         self._kube = kube
         self._defaults = defaults
         self._observer = Observer(kube, http, owner)
+        self._wirer = Wirer(kube, owner)
         self._maintainer = Maintainer(kube, defaults, owner)
         self._delay = _SOONEST_SECONDS
 
@@ -75,11 +81,12 @@ class ClusterReconciler:
         outcome = _Outcome(sighting, sighting.data(), PAUSED)
         if spec is not PAUSED:
             outcome = await self._converge(resource, spec, sighting, choice)
-        sighting, data, up_to_date, step = outcome
+        sighting, data, up_to_date, step, wiring = outcome
 
         observed, generation = sighting.observed, resource["metadata"]["generation"]
         found = findings(given, observed, up_to_date, choice.finding)
         status = summary(self.owner, observed, previous)
+        found |= _report_wiring(status, wiring, observed, previous)
         status.observed_generation = generation
         status.deletion_policy = policy_in_force(self.owner, data)
         status.conditions = conditions_from(found, previous.conditions, generation, observed.now)
@@ -90,6 +97,7 @@ class ClusterReconciler:
         self.version = resource["metadata"]["resourceVersion"]
         self.lookout.post(observed.brokers, sighting.admins)
         waiting = step and step.action is not Action.NONE and observed.founded
+        waiting = waiting or is_imminent(found.get(CERTIFICATES), status.tls, observed.now)
         longest = _WAITING_SECONDS if waiting else _IDLE_SECONDS
         unchanged = dump(status) == resource.get("status")
         self._delay = min(2 * self._delay, longest) if unchanged else _SOONEST_SECONDS
@@ -102,22 +110,33 @@ class ClusterReconciler:
         if old := doomed(self.owner, data):
             message = f"{old['kind']} {old['metadata']['name']} is going with an earlier cluster"
             return _Outcome(sighting, data, Finding(False, "EarlierClusterRemains", message))
+        wiring = None
         try:
             # Before all else, so that no other fault keeps Delete in force.
             data = await self._maintainer.tend_data(sighting, resource["spec"]["deletionPolicy"])
+            sighting = replace(sighting, secrets=tuple(data[: len(sighting.secrets)]))
             if sighting.stateful_set and not may_disrupt(sighting.observed, None):
                 await self._maintainer.set_budget(0)  # a drain may be asking this very moment
             if isinstance(spec, Finding):
                 return _Outcome(sighting, data, await self._hold(sighting, spec))
-            restart = annotation(resource, RESTART_ANNOTATION)
-            live = await self._maintainer.apply(spec, sighting, choice.name or "", restart)
+            wired = await self._wirer.wire(resource, spec, sighting)
+            if isinstance(wired, Finding):
+                return _Outcome(sighting, data, await self._hold(sighting, wired))
+            wiring = wired
+            if wiring.obstacle:
+                held = await self._hold(sighting, wiring.obstacle)
+                return _Outcome(sighting, data, held, None, wiring)
+            observed = replace(sighting.observed, directions=wiring.directions)
+            sighting = replace(sighting, observed=observed)
+            restart, class_name = annotation(resource, RESTART_ANNOTATION), choice.name or ""
+            live = await self._maintainer.apply(spec, wiring.setup, sighting, class_name, restart)
             sighting = _with(sighting, live, choice)
             step = await self._take_step(resource, spec, sighting)
         except RefusedError as error:
             refused = Finding(False, "ApplyRefused", str(error))
-            return _Outcome(sighting, data, await self._hold(sighting, refused))
+            return _Outcome(sighting, data, await self._hold(sighting, refused), None, wiring)
         up_to_date = Finding(step.action is Action.NONE, step.reason, step.message)
-        return _Outcome(sighting, data, up_to_date, step)
+        return _Outcome(sighting, data, up_to_date, step, wiring)
 
     async def _storage_class(self, given: Manifest, live: Manifest | None) -> Choice:
         classes = await self._kube.find(STORAGE_CLASS, None)
@@ -160,6 +179,26 @@ class ClusterReconciler:
                     self._kube, self.owner, "BelowMinimumISR", step.warning, warning=True
                 )
         return step
+
+
+def _report_wiring(
+    status: ClusterStatus, wiring: Wiring | None, observed: Observed, previous: ClusterStatus
+) -> dict[str, Finding]:
+    """Fills in the status, and returns the conditions. What the pass did not reach stays."""
+    found = {
+        each.type: Finding(_TRUTH.get(each.status), each.reason, each.message)
+        for each in previous.conditions
+        if each.type in (LISTENERS, CERTIFICATES)
+    }
+    if wiring is None:
+        return found
+    if not wiring.obstacle:
+        status.listeners = listener_statuses(wiring.places, observed, previous.listeners)
+        status.bootstrap_servers = status.listeners[0].bootstrap_servers
+        found[LISTENERS] = listeners_ready(wiring.places, observed)
+    status.tls = wiring.certified.status if wiring.certified else None
+    found.pop(CERTIFICATES, None)
+    return found | ({CERTIFICATES: wiring.certified.finding} if wiring.certified else {})
 
 
 def _spec_to_apply(resource: Manifest, choice: Choice) -> ClusterSpec | Finding:

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 from streamcluster_operator.cluster import names
 from streamcluster_operator.cluster.claim import is_smaller, requested_size
+from streamcluster_operator.cluster.layout import LAYOUT_ANNOTATION, Layout
 from streamcluster_operator.cluster.names import Names
 from streamcluster_operator.cluster.observed import Observed
-from streamcluster_operator.cluster.services import shard_ports
-from streamcluster_operator.cluster.settings import config_digest
+from streamcluster_operator.cluster.services import door_ports, shard_ports
+from streamcluster_operator.cluster.settings import Setup, config_digest
 from streamcluster_operator.kinds import STATEFUL_SET, Owner, annotation, is_terminating
 from streamcluster_operator.options import Defaults
 from streamcluster_operator.pods import on_other_node_than, pod_template
@@ -29,6 +30,12 @@ class Shape(NamedTuple):
     restart: str = ""
 
 
+class _Mounted(NamedTuple):
+    volume: str
+    name: str
+    path: str
+
+
 def shape_of(
     spec: ClusterSpec, observed: Observed, live: Manifest | None, storage_class: str, restart: str
 ) -> Shape:
@@ -46,7 +53,7 @@ def shape_of(
 
 
 def stateful_set(
-    owner: Owner, named: Names, spec: ClusterSpec, defaults: Defaults, shape: Shape
+    owner: Owner, named: Names, spec: ClusterSpec, defaults: Defaults, shape: Shape, setup: Setup
 ) -> Manifest:
     claim = {
         "metadata": {"name": names.VOLUME, "labels": owner.labels()},
@@ -70,7 +77,7 @@ def stateful_set(
                 "whenDeleted": "Retain",
                 "whenScaled": "Retain",
             },
-            "template": _template(owner, named, spec, defaults, shape),
+            "template": _template(owner, named, spec, defaults, shape, setup),
             "volumeClaimTemplates": [claim],
         },
     )
@@ -91,7 +98,7 @@ def revision_of(live: Manifest) -> str | None:
 
 
 def _template(
-    owner: Owner, named: Names, spec: ClusterSpec, defaults: Defaults, shape: Shape
+    owner: Owner, named: Names, spec: ClusterSpec, defaults: Defaults, shape: Shape, setup: Setup
 ) -> Manifest:
     # Every new pod would ask for a restart, for ever. Under another name, it restarts them once.
     given = dict(spec.annotations or {})
@@ -107,13 +114,15 @@ def _template(
         "whenUnsatisfiable": "ScheduleAnyway",
         "labelSelector": {"matchLabels": owner.selector()},
     }
+    secrets = _secrets(named, spec, setup.layout)
     return pod_template(
         owner,
         spec.model_copy(update={"annotations": given}),
         defaults,
-        container=_container(spec),
+        container=_container(spec, setup.layout, secrets),
         annotations={
-            f"{GROUP}/config-digest": config_digest(spec),
+            f"{GROUP}/config-digest": config_digest(spec, setup),
+            LAYOUT_ANNOTATION: setup.layout.text(),
             names.SHARDS_ANNOTATION: str(spec.cpus),
             _FOUNDERS_ANNOTATION: shape.founders,
             **({_RESTARTED_ANNOTATION: shape.restart} if shape.restart else {}),
@@ -126,15 +135,28 @@ def _template(
             # No emptyDir: one would stop a plain `kubectl drain`, and the cluster autoscaler.
             "volumes": [
                 {"name": "settings", "configMap": {"name": named.settings}},
-                {"name": "key", "secret": {"secretName": named.key, "defaultMode": 0o440}},
+                *(
+                    {"name": each.volume, "secret": {"secretName": each.name, "defaultMode": 0o440}}
+                    for each in secrets
+                ),
             ],
         },
     )
 
 
-def _container(spec: ClusterSpec) -> Manifest:
+def _secrets(named: Names, spec: ClusterSpec, layout: Layout) -> list[_Mounted]:
+    secrets = [_Mounted("key", named.key, names.KEY_MOUNT)]
+    if layout.tls:
+        secrets.append(_Mounted("tls", named.serving, names.TLS_MOUNT))
+    if spec.etcd and spec.etcd.secret_name:
+        secrets.append(_Mounted("etcd", spec.etcd.secret_name, names.ETCD_MOUNT))
+    return secrets
+
+
+def _container(spec: ClusterSpec, layout: Layout, secrets: list[_Mounted]) -> Manifest:
     ports = {
-        **shard_ports("kafka", names.KAFKA_PORT, spec.cpus),
+        **{name: n for door in layout.doors for name, n in door_ports(door, spec.cpus).items()},
+        **shard_ports("operator", names.OPERATOR_PORT, spec.cpus),
         **shard_ports("peer", names.PEER_PORT, spec.cpus),
         "admin": names.ADMIN_PORT,
         "metrics": names.METRICS_PORT,
@@ -146,7 +168,7 @@ def _container(spec: ClusterSpec) -> Manifest:
     return {
         "name": names.CONTAINER,
         "command": ["streamcluster", "broker"],
-        "args": ["--config", f"{names.SETTINGS_MOUNT}/$(POD_NAME).json"],
+        "args": ["--config", f"{names.SETTINGS_MOUNT}/{layout.settings_file('$(POD_NAME)')}"],
         "env": [
             {"name": name, "valueFrom": {"fieldRef": {"fieldPath": field}}}
             for name, field in (
@@ -161,7 +183,7 @@ def _container(spec: ClusterSpec) -> Manifest:
         "volumeMounts": [
             {"name": names.VOLUME, "mountPath": names.DATA_MOUNT},
             {"name": "settings", "mountPath": names.SETTINGS_MOUNT, "readOnly": True},
-            {"name": "key", "mountPath": names.KEY_MOUNT, "readOnly": True},
+            *({"name": each.volume, "mountPath": each.path, "readOnly": True} for each in secrets),
         ],
         # Recovering large logs after a crash may take long, and killing it only starts it over.
         "startupProbe": _probe("/healthz", period=1, failures=1800),

@@ -11,6 +11,7 @@ from streamcluster_operator.resources.cluster import PAUSED_ANNOTATION
 from streamcluster_operator.resources.conditions import Condition, Finding
 from streamcluster_operator.resources.model import Manifest
 
+CERTIFICATES, LISTENERS = "CertificatesValid", "ListenersReady"
 # What UpToDate says of a paused cluster.
 PAUSED = Finding(
     None,
@@ -20,11 +21,17 @@ PAUSED = Finding(
 # Reasons of UpToDate that time alone will not end.
 _NEEDS_A_PERSON = (
     "ApplyRefused",
+    "AuthorityUnreadable",
     "CannotEmptyBroker",
+    "CertificateExpired",
+    "EtcdSecretUnusable",
     "FormatNotSupported",
     "InvalidSpec",
+    "NameMissing",
     "NodeLost",
     "NoDefaultStorageClass",
+    "SecretMissing",
+    "SecretUnreadable",
     "StepRefused",
     "StorageClassNotFound",
 )
@@ -61,6 +68,8 @@ def news(
     for name in ("VolumesAvailable", "VolumesSized"):
         if name in changed and changed[name].holds is False:
             yield changed[name], changed[name].reason != "Resizing"
+    if (certificates := changed.get(CERTIFICATES)) and certificates != found["UpToDate"]:
+        yield certificates, not certificates.holds
     if "UpToDate" in changed and not acted and changed["UpToDate"].reason != "Applying":
         yield changed["UpToDate"], changed["UpToDate"].reason in _NEEDS_A_PERSON
 

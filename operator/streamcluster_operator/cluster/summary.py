@@ -2,7 +2,6 @@
 
 from streamcluster_broker.status import DiskReport
 from streamcluster_operator.cluster.broker import Broker
-from streamcluster_operator.cluster.names import Names
 from streamcluster_operator.cluster.observed import Observed
 from streamcluster_operator.kinds import Owner
 from streamcluster_operator.resources.cluster import BrokerSummary, ClusterStatus
@@ -12,12 +11,14 @@ _USE_STEP = 2
 
 
 def summary(owner: Owner, observed: Observed, previous: ClusterStatus) -> ClusterStatus:
-    """All but the generation, the conditions and the deletion policy."""
+    """All but the generation, the conditions and the deletion policy. Listeners are as before."""
     view, brokers = observed.view, observed.brokers
     ids = (each.report.cluster_id for each in brokers if each.report and each.report.ready)
     used = {each.id: each.disk_used_percent for each in previous.brokers}
     return ClusterStatus(
-        bootstrap_servers=Names(owner.namespace, owner.name).bootstrap_servers,
+        bootstrap_servers=previous.bootstrap_servers,
+        listeners=previous.listeners,
+        tls=previous.tls,
         cluster_id=view.cluster_id if view else next(ids, previous.cluster_id),
         ready_brokers=sum(broker.ready for broker in brokers),
         replicas=len(brokers),

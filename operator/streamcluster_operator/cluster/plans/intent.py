@@ -1,10 +1,33 @@
-"""What the brokers carry out by themselves once they are told: size, racks, settings, format."""
+"""What the brokers carry out once they are told: addresses, size, racks, settings and format."""
 
 from streamcluster_broker.config.broker import live_settings
 from streamcluster_broker.status import Intent
 from streamcluster_operator.cluster.observed import Action, Observed, Step, wait
 from streamcluster_operator.cluster.plans.roll import due
 from streamcluster_operator.resources.cluster import ClusterSpec
+
+
+def set_addresses(_spec: ClusterSpec, observed: Observed) -> Step | None:
+    wanted, recorded = observed.directions.addresses, observed.recorded_addresses
+    if observed.view is None or wanted == recorded:
+        return None
+    changed = sorted(name for name in wanted | recorded if wanted.get(name) != recorded.get(name))
+    message = f"telling the brokers their addresses on {', '.join(changed)}"
+    return Step(Action.SET_INTENT, "SettingAddresses", message, intent=Intent(addresses=wanted))
+
+
+def await_addresses(_spec: ClusterSpec, observed: Observed) -> Step | None:
+    if not (awaited := observed.directions.awaited):
+        return None
+    return wait("WaitingForAddress", f"listener {awaited[0].listener}: {awaited[0].message}")
+
+
+def _brokers_to_fill(spec: ClusterSpec, observed: Observed, told: int | None) -> int:
+    """A new broker gets no partition while the clients of some listener cannot reach it."""
+    if told is None:
+        return spec.brokers
+    awaited = (each.broker for each in observed.directions.awaited if each.broker is not None)
+    return min([spec.brokers, *(broker for broker in awaited if broker >= told)])
 
 
 def set_layout(spec: ClusterSpec, observed: Observed) -> Step | None:
@@ -15,15 +38,14 @@ def set_layout(spec: ClusterSpec, observed: Observed) -> Step | None:
     # A broker keeps its rack while it has no node, or its partitions would move at each restart.
     zones = {each.id: each.zone if each.placed else known.get(each.id) for each in observed.brokers}
     racks = {broker: zone for broker, zone in zones.items() if zone}
-    if (recorded.brokers, known) == (spec.brokers, racks):
+    count = _brokers_to_fill(spec, observed, recorded.brokers)
+    if (recorded.brokers, known) == (count, racks):
         return None
-    message = f"spreading partitions over {spec.brokers} broker(s)"
+    message = f"spreading partitions over {count} broker(s)"
     if racks:
         message += f" in {', '.join(sorted(set(racks.values())))}"
-    reason = "SettingLayout" if recorded.brokers in (None, spec.brokers) else "Scaling"
-    return Step(
-        Action.SET_INTENT, reason, message, intent=Intent(brokers=spec.brokers, racks=racks)
-    )
+    reason = "SettingLayout" if recorded.brokers in (None, count) else "Scaling"
+    return Step(Action.SET_INTENT, reason, message, intent=Intent(brokers=count, racks=racks))
 
 
 def set_settings(spec: ClusterSpec, observed: Observed) -> Step | None:

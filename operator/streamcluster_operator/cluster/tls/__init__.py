@@ -1,0 +1,1 @@
+"""A cluster's certificates. Only `keeper` does I/O."""
