@@ -148,14 +148,6 @@ class ClassicGroups(GroupRequests):
             else:
                 self.probe(8)
 
-    def empty_and_delete(self):
-        self.delete_group()
-        while self.members:
-            self.remove()
-        for _ in range(3):
-            self.delete_group()
-            self.probe(3)
-
     def heartbeat(self):
         twist = self.twist(*WRONG_IDENTITIES)
         node, group = self.aim(twist)

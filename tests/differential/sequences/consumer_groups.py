@@ -123,14 +123,6 @@ class ConsumerGroups(GroupRequests):
                 self.members[place] = heir
                 self.converge()
 
-    def empty_and_delete(self):
-        self.delete_group()
-        while self.members:
-            self.remove()
-        for _ in range(3):
-            self.delete_group()
-            self.probe(3)
-
     def bad_heartbeat(self):
         run = self.run
         joining = {

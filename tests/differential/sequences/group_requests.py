@@ -2,6 +2,9 @@
 
 from typing import NamedTuple
 
+WRONG_IDENTITIES = ("unknown member", "old generation", "future generation", "unknown instance")
+UNKNOWN_PARTITIONS = ("unknown topic", "unknown partition")
+
 
 class Identity(NamedTuple):
     member_id: str = ""
@@ -11,6 +14,8 @@ class Identity(NamedTuple):
 
 
 class GroupRequests:
+    """A subclass keeps the `members`, and can `remove` one and `probe` the group."""
+
     def __init__(self, run, topics):
         self.run = run
         self.topics = topics
@@ -141,11 +146,15 @@ class GroupRequests:
             types_filter=choice([[], [], ["classic"], ["Consumer"], ["odd"]]),
         )
 
+    def empty_and_delete(self):
+        self.delete_group()
+        while self.members:
+            self.remove()
+        for _ in range(3):
+            self.delete_group()
+            self.probe(3)
+
     def delete_group(self):
         twist = self.twist("named twice", plain=2)
         node, group = self.aim(twist)
         self.run.ask("DeleteGroups", node, groups_names=[group] * (1 + (twist == "named twice")))
-
-
-WRONG_IDENTITIES = ("unknown member", "old generation", "future generation", "unknown instance")
-UNKNOWN_PARTITIONS = ("unknown topic", "unknown partition")

@@ -48,8 +48,7 @@ class Replicas:
 
     def show(self):
         self.run.side.settle(self.topic.name)
-        # Before version 7, which has leader epochs: the two count a move's steps differently.
-        self.run.ask("Metadata", 0, 6, topics=[{"name": self.topic.name}])
+        self.run.ask("Metadata", 0, topics=[{"name": self.topic.name}])
 
     def list_moves(self):
         twist, name, indexes = self.some_partitions("all")

@@ -55,7 +55,11 @@ class Users:
             "twice": {"upsertions": [good, good]},
             "set and delete": {"upsertions": [good], "deletions": [which]},
         }
-        body = twists.get(run.twist(*twists, plain=0.7), {"upsertions": [good]})
+        twist = run.twist(*twists, plain=0.7)
+        if twist == "set and delete":  # So that the deletion is not wrong by itself.
+            run.side.ask("AlterUserScramCredentials", upsertions=[good])
+            run.side.settle()
+        body = twists.get(twist, {"upsertions": [good]})
         if not run.ask("AlterUserScramCredentials", run.any_node(), **body).results[0].error_code:
             run.side.settle()
 
