@@ -8,6 +8,7 @@ from streamcluster_client.errors import KafkaError
 from streamcluster_client.parsing import Records
 from streamcluster_client.partition import Partition
 from streamcluster_client.producer import Producer
+from streamcluster_client.security import Security
 
 __all__ = [
     "Cluster",
@@ -18,4 +19,5 @@ __all__ = [
     "Producer",
     "Receipt",
     "Records",
+    "Security",
 ]

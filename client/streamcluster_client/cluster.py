@@ -11,6 +11,7 @@ from streamcluster_client.connection import Connection
 from streamcluster_client.errors import BACKOFF, KafkaError, check, refusal, require_positive
 from streamcluster_client.metadata import Metadata
 from streamcluster_client.partition import Partition
+from streamcluster_client.security import Security
 from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.message import Message
 from streamcluster_wire.messages.cluster import (
@@ -29,13 +30,20 @@ METADATA_MAX_AGE = 30.0
 _HEAD_START = 0.1
 # A topic that was just created takes a moment to reach every broker.
 _NEW_TOPIC_PATIENCE = 3.0
+# For this long a refused login or certificate is the answer, and the broker is not asked again.
+_REFUSAL_STANDS = 1.0
 
 
 class Cluster:
     """Producers and consumers each have one. Use it yourself to send any other request."""
 
     def __init__(
-        self, bootstrap: str, client_id: str = "streamcluster", *, request_timeout: float = 30.0
+        self,
+        bootstrap: str,
+        client_id: str = "streamcluster",
+        *,
+        request_timeout: float = 30.0,
+        security: Security | None = None,
     ) -> None:
         require_positive(request_timeout=request_timeout)
         if len(client_id.encode()) >= 2**15:
@@ -48,6 +56,7 @@ class Cluster:
         self.watched: set[str] = set()
         self._bootstrap = parse_bootstrap(bootstrap)
         self._client_id = client_id
+        self._security = security or Security()
         self._connections: dict[tuple[Address, str], Connection] = {}
         self._last_answered: Address | None = None
         self._ever_listed: set[Address] = set()
@@ -90,7 +99,7 @@ class Cluster:
         for (address, use), connection in list(self._connections.items()):
             if connection.is_slow and address in self._ever_listed - listed:
                 connection.close("Disconnected", "it does not answer, and has left the cluster")
-            if connection.error:
+            if _is_spent(connection):
                 del self._connections[address, use]
         for listener in self.listeners:
             listener()
@@ -173,9 +182,11 @@ class Cluster:
     def _connect(self, address: Address, use: str) -> Connection:
         """Every connection is made here."""
         connection = self._connections.get((address, use))
-        if connection is None or connection.error:
+        if connection is None or (connection.error and _is_spent(connection)):
             on_slow = (lambda: None) if use == "metadata" else self.want_refresh
-            connection = Connection(address, self._client_id, self.request_timeout, on_slow)
+            connection = Connection(
+                address, self._client_id, self.request_timeout, on_slow, self._security
+            )
             if self._is_closed:
                 connection.close()
             self._connections[address, use] = connection
@@ -217,11 +228,13 @@ class Cluster:
                 if not isinstance(answer, KafkaError):
                     self._last_answered = address
                     return answer
-                if not answer.retriable:
+                # An old address may now be a stranger's, with a certificate of its own.
+                if not answer.retriable and answer.name != "TlsFailed":
                     raise KafkaError(*answer.args)
                 failures[address] = answer
         causes = "; ".join(str(failures[address]) for address in candidates)
-        raise KafkaError("Unreachable", f"no broker answers: {causes}")
+        is_tls = any(failure.name == "TlsFailed" for failure in failures.values())
+        raise KafkaError("TlsFailed" if is_tls else "Unreachable", f"no broker answers: {causes}")
 
     def _start_refresher(self) -> None:
         if self._refresher is None and not self._is_closed:
@@ -239,9 +252,18 @@ class Cluster:
                 await self.refresh(sorted(self.watched))
             except KafkaError as error:
                 log.debug("cannot refresh metadata: %s", error)
-                self._is_stale.set()
+                if error.retriable:
+                    self._is_stale.set()
             # Trouble that lasts is asked about less often.
             await asyncio.sleep(min(BACKOFF * (1 + streak / 10), 1.0))
+
+
+def _is_spent(connection: Connection) -> bool:
+    """Whether a new one should take its place."""
+    if (error := connection.error) is None:
+        return False
+    age = asyncio.get_running_loop().time() - connection.closed_at
+    return error.retriable or error.name == "Closed" or age > _REFUSAL_STANDS
 
 
 async def stop(task: "asyncio.Task[None] | None") -> None:

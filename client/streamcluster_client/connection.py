@@ -1,24 +1,25 @@
 """One connection to a broker: opening it, pipelined requests, and noticing silence."""
 
 import asyncio
-import errno
-import os
-import socket
 import struct
 from collections import deque
 from collections.abc import Callable
-from typing import Any, NamedTuple, cast
+from functools import partial
+from typing import Any, cast
 
+from streamcluster_client import causes
 from streamcluster_client.addresses import Address
 from streamcluster_client.errors import KafkaError, refusal
+from streamcluster_client.forms import Form, Forms
 from streamcluster_client.framing import FrameReader
-from streamcluster_wire.apis import API_BY_KEY, API_BY_REQUEST, Api
-from streamcluster_wire.codec import encoder
+from streamcluster_client.login import log_in
+from streamcluster_client.security import Security
 from streamcluster_wire.errors import ErrorCode, MalformedError
 from streamcluster_wire.frames import read_response
 from streamcluster_wire.message import Message
-from streamcluster_wire.messages.cluster import ApiVersionsRequest, ApiVersionsResponse
+from streamcluster_wire.messages.cluster import ApiVersionsRequest
 
+# For each step of opening.
 CONNECT_TIMEOUT = 4.0
 # An answer that is this late makes the client look for other leaders.
 SLOW_AFTER = 0.3
@@ -26,7 +27,11 @@ SLOW_AFTER = 0.3
 _TICK = 0.1
 _LARGEST_GREETING = 1 << 16
 _LARGEST_RESPONSE = 1 << 30
-_NOT_KAFKA = "it accepts connections, but does not answer as a plaintext Kafka broker"
+_LONGEST_THROTTLE = 300.0
+# A session is renewed at this share of its life, but Kafka refuses two renewals in one second.
+_RENEW_AT = 0.8
+_SHORTEST_SESSION = 1.05
+_DRAIN_POLL = 0.001
 # Length, API key, version and correlation id.
 _HEADER = struct.Struct(">ihhi")
 
@@ -34,72 +39,110 @@ _HEADER = struct.Struct(">ihhi")
 Callback = Callable[[Any], None]
 
 
-class _Form(NamedTuple):
-    """How one kind of request is written on this connection."""
-
-    api: Api
-    version: int
-    encode: Callable[[Any], list[Any]]
-    header_end: bytes
-
-
 class Connection(FrameReader):
     """It starts to open at once, takes requests meanwhile, and is never opened again."""
 
     def __init__(
-        self, address: Address, client_id: str, timeout: float, on_slow: Callable[[], None]
+        self,
+        address: Address,
+        client_id: str,
+        timeout: float,
+        on_slow: Callable[[], None],
+        security: Security | None = None,
     ) -> None:
         super().__init__()
         self.address = address
         self.is_ready = False
         self.is_slow = False
         self.error: KafkaError | None = None
+        self.closed_at = 0.0
         self.largest_frame = _LARGEST_GREETING
         self._loop = asyncio.get_running_loop()
-        self._name = struct.pack(">h", len(client_id.encode())) + client_id.encode()
         self._timeout = timeout
         self._on_slow = on_slow
+        self._security = security or Security()
+        # With TLS, the second writes to the first.
+        self._socket: asyncio.Transport | None = None
         self._transport: asyncio.Transport | None = None
-        # Every broker understands version 0, and tells the rest in its answer.
-        self._versions = {API_BY_REQUEST[ApiVersionsRequest].key: (0, 0)}
-        self._forms: dict[tuple[type[Message], int | None], _Form] = {}
+        # What it would mean if the broker hung up now; None once it has served a request.
+        self._suspicion: str | None = causes.MAY_NEED_TLS
+        self._forms = Forms(address, client_id)
+        # Requests wait while it logs in, and while the broker throttles it.
+        self._is_logging_in = self._is_holding = True
+        self._throttle: asyncio.TimerHandle | None = None
         self._unsent: list[tuple[Message, Callback, int | None, float, bool]] = []
         # Correlation id, form (None if no answer comes), callback, and how long it may be held.
-        self._awaited: deque[tuple[int, _Form | None, Callback, float]] = deque()
+        self._awaited: deque[tuple[int, Form | None, Callback, float]] = deque()
         self._correlation_id = 0
         self._silent_ticks = 0
         self._timer: asyncio.TimerHandle | None = self._loop.call_later(_TICK, self._tick)
-        self._opening = self._loop.create_task(self._open())
+        self._drain: asyncio.TimerHandle | None = None
+        self._session = self._loop.create_task(self._keep_session())
+
+    async def _keep_session(self) -> None:
+        try:
+            await self._open()
+            while lifetime := await self._log_in():  # noqa: ASYNC110
+                await asyncio.sleep(max(lifetime * _RENEW_AT, _SHORTEST_SESSION))
+        except KafkaError as error:
+            self.close(error.name, error.message, error.code)
+        except (OSError, ValueError) as error:
+            if self._socket:
+                self.connection_lost(error)
+            self.close("Unreachable", causes.cause_of(error))
 
     async def _open(self) -> None:
-        try:
-            await self._loop.create_connection(lambda: self, *self.address)
-        except (OSError, UnicodeError) as error:
-            self.close("Unreachable", _cause(error))
+        security = self._security
+        transport, _ = await self._loop.create_connection(lambda: self, *self.address)
+        if context := security.context():
+            self._suspicion = causes.NO_HANDSHAKE
+            name = security.server_name or self.address.host
+            secured = await self._loop.start_tls(transport, self, context, server_hostname=name)
+            transport = cast(asyncio.Transport, secured)
+            self._suspicion, self._silent_ticks = causes.MAY_NEED_CERTIFICATE, 0
+        self._transport = transport
+        greeting = await self._ask(ApiVersionsRequest())
+        if code := greeting.error_code:
+            raise KafkaError("Unreachable", str(refusal(code, "it refuses ApiVersions")))
+        self._forms.learn(greeting)
+        self._suspicion = None if security.mechanism else causes.MAY_NEED_SASL
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self._transport = cast(asyncio.Transport, transport)
+        self._socket = cast(asyncio.Transport, transport)
         if self.error:
-            self._transport.abort()
-        else:
-            self._write(ApiVersionsRequest(), self._greeted, None, 0, True)
+            self._socket.abort()
 
-    def _greeted(self, response: ApiVersionsResponse | KafkaError) -> None:
-        if isinstance(response, KafkaError):
-            return
-        if response.error_code:
-            self.close("Unreachable", str(refusal(response.error_code, "it refuses ApiVersions")))
-            return
-        self._versions = {
-            theirs.api_key: (theirs.min_version, theirs.max_version)
-            for theirs in response.api_keys
-            if theirs.api_key in API_BY_KEY
-        }
-        self._forms.clear()
+    async def _log_in(self) -> float:
+        self._is_logging_in = self._is_holding = True
+        lifetime = await log_in(self._security, self._ask) if self._security.mechanism else 0
+        self._is_logging_in = False
         self.is_ready, self.largest_frame = True, _LARGEST_RESPONSE
-        unsent, self._unsent = self._unsent, []
-        for request in unsent:
-            self.send(*request)
+        self._release()
+        return lifetime
+
+    async def _ask(self, request: Message) -> Any:
+        """It overtakes the requests that wait. Closing cancels the task that awaits it."""
+        answer: asyncio.Future[Any] = self._loop.create_future()
+        self._write(request, partial(_resolve, answer), None, 0, True)
+        return await answer
+
+    def _hold(self, seconds: float) -> None:
+        """The broker reads nothing meanwhile, so its silence does not count."""
+        if self._throttle:
+            self._throttle.cancel()
+        self._is_holding, self._silent_ticks = True, -int(seconds / _TICK)
+        self._throttle = self._loop.call_later(seconds, self._end_throttle)
+
+    def _end_throttle(self) -> None:
+        self._throttle = None
+        self._release()
+
+    def _release(self) -> None:
+        if not (self._is_logging_in or self._throttle):
+            self._is_holding = False
+            unsent, self._unsent = self._unsent, []
+            for request in unsent:
+                self.send(*request)
 
     def send(
         self,
@@ -112,7 +155,7 @@ class Connection(FrameReader):
         """`held` is how long the broker may rightly keep it. The callback comes later, once."""
         if self.error:
             self._loop.call_soon(callback, self.error)
-        elif not self.is_ready:
+        elif self._is_holding:
             self._unsent.append((request, callback, max_version, held, is_answered))
         else:
             try:
@@ -132,12 +175,7 @@ class Connection(FrameReader):
         is_answered: bool = True,
     ) -> Any:
         answer: asyncio.Future[Any] = self._loop.create_future()
-
-        def answered(response: Any) -> None:
-            if not answer.done():
-                answer.set_result(response)
-
-        self.send(request, answered, max_version, held, is_answered)
+        self.send(request, partial(_resolve, answer), max_version, held, is_answered)
         if isinstance(response := await answer, KafkaError):
             raise KafkaError(*response.args)
         return response
@@ -146,7 +184,7 @@ class Connection(FrameReader):
         self, request: Message, callback: Callback, cap: int | None, held: float, is_answered: bool
     ) -> None:
         assert self._transport is not None
-        form = self._forms.get((type(request), cap)) or self._choose_form(type(request), cap)
+        form = self._forms[type(request), cap]
         api, version, encode, header_end = form
         chunks = encode(request)
         number = self._correlation_id = (self._correlation_id + 1) & 0x7FFFFFFF
@@ -167,23 +205,18 @@ class Connection(FrameReader):
             self._transport.set_write_buffer_limits(0)
             self._loop.call_soon(self.resume_writing)
 
-    def _choose_form(self, kind: type[Message], cap: int | None) -> _Form:
-        api = API_BY_REQUEST[kind]
-        lowest, highest = self._versions.get(api.key, (0, -1))
-        version = min(highest, api.max_version, api.max_version if cap is None else cap)
-        if version < max(lowest, api.min_version):
-            detail = f"it has versions {lowest} to {highest}" if highest >= 0 else "it has none"
-            subject = f"{self.address} shares no version of {api.name} with this client"
-            raise refusal(ErrorCode.UNSUPPORTED_VERSION, subject, detail)
-        header_end = self._name + (b"\0" if version >= api.first_flexible else b"")
-        form = self._forms[kind, cap] = _Form(api, version, encoder(kind, version), header_end)
-        return form
-
     def resume_writing(self) -> None:
         """A request that has no answer is done when the system has taken all its bytes."""
-        transport = self._transport
-        if transport and not transport.is_closing() and not transport.get_write_buffer_size():
+        socket, transport = self._socket, self._transport
+        if not (socket and transport) or transport.is_closing():
+            return
+        if not (socket.get_write_buffer_size() or transport.get_write_buffer_size()):
             self._finish_unanswered()
+        elif transport is not socket and self._awaited and self._awaited[0][1] is None:
+            # The TLS layer does not tell when the buffer beneath it empties.
+            if self._drain:
+                self._drain.cancel()
+            self._drain = self._loop.call_later(_DRAIN_POLL, self.resume_writing)
 
     def _finish_unanswered(self) -> None:
         written = []
@@ -206,19 +239,29 @@ class Connection(FrameReader):
             self._hang_up(f"a response is malformed: {error}")
             return
         self._silent_ticks, self.is_slow = 0, False
+        if self.is_ready and form.api.request is not ApiVersionsRequest:
+            self._suspicion = None
+        if (throttle_ms := getattr(response, "throttle_time_ms", 0)) > 0:
+            self._hold(min(throttle_ms / 1000, _LONGEST_THROTTLE))
         self._awaited.popleft()[2](response)
 
     def frame_refused(self, size: int) -> None:
+        if not self.is_ready and causes.is_tls_alert(size):
+            self.close("TlsFailed", causes.NEEDS_TLS)
         self._hang_up(f"a response claims {size} bytes")
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._hang_up(_cause(exc) if exc else "the broker closed the connection")
+        if not self.is_ready and (refused := causes.tls_refusal(exc)):
+            self.close("TlsFailed", refused)
+        elif self.is_ready and self._suspicion and self._awaited:
+            self.close("Disconnected", self._suspicion)
+        self._hang_up(causes.cause_of(exc) if exc else "the broker closed the connection")
 
     def _hang_up(self, reason: str) -> None:
         if self.is_ready:
             self.close("Disconnected", reason)
         else:
-            self.close("Unreachable", _NOT_KAFKA)
+            self.close("Unreachable", self._suspicion or f"during the login, {reason}")
 
     def _tick(self) -> None:
         if self.is_ready and not self._awaited:
@@ -229,35 +272,37 @@ class Connection(FrameReader):
         self._silent_ticks += 1
         if not self.is_ready and late >= CONNECT_TIMEOUT - _TICK:
             silence = f"no answer in {CONNECT_TIMEOUT:g} s"
-            self.close("Unreachable", f"{_NOT_KAFKA} ({silence})" if self._transport else silence)
+            suspicion = self._socket and self._suspicion
+            self.close("Unreachable", f"{suspicion} ({silence})" if suspicion else silence)
         elif self.is_ready and late >= self._timeout:
             self.close("RequestTimeout", f"no answer in {self._timeout:g} s")
         elif late >= SLOW_AFTER:
             self.is_slow = True
             self._on_slow()
 
-    def close(self, name: str = "Closed", reason: str = "the client closed the connection") -> None:
+    def close(
+        self,
+        name: str = "Closed",
+        reason: str = "the client closed the connection",
+        code: ErrorCode | None = None,
+    ) -> None:
         """Every request that is not done fails, in order, after this returns."""
         if self.error:
             return
-        self.error = KafkaError(name, f"{self.address}: {reason}")
+        self.error = KafkaError(name, f"{self.address}: {reason}", code)
+        self.closed_at = self._loop.time()
         self.is_ready = self.is_slow = False
-        if self._timer:
-            self._timer.cancel()
-        if self._transport:
-            self._transport.abort()
-        else:
-            self._opening.cancel()
+        for pending in (self._timer, self._throttle, self._drain, self._session):
+            if pending:
+                pending.cancel()
+        if transport := self._transport or self._socket:
+            transport.abort()
         for callback in [each[2] for each in self._awaited] + [each[1] for each in self._unsent]:
             self._loop.call_soon(callback, self.error)
         self._awaited.clear()
         self._unsent.clear()
 
 
-def _cause(error: Exception) -> str:
-    if isinstance(error, socket.gaierror | UnicodeError):
-        return "no such host"
-    if isinstance(error, OSError) and error.errno:
-        return os.strerror(error.errno).lower()
-    # For a name with several addresses, the loop joins their errors into one text.
-    return "connection refused" if f"Errno {errno.ECONNREFUSED}" in str(error) else str(error)
+def _resolve(answer: asyncio.Future[Any], response: Any) -> None:
+    if not answer.done():
+        answer.set_result(response)

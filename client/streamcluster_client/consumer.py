@@ -15,6 +15,7 @@ from streamcluster_client.membership import Membership, Subscription
 from streamcluster_client.offsets import EARLIEST, LATEST, list_offsets
 from streamcluster_client.parsing import Records
 from streamcluster_client.partition import Partition
+from streamcluster_client.security import Security
 from streamcluster_wire.errors import ErrorCode
 
 _STARTS = {"earliest": EARLIEST, "latest": LATEST}
@@ -49,6 +50,7 @@ class Consumer:
         heartbeat_interval: float = 1.0,
         request_timeout: float = 30.0,
         client_id: str = "streamcluster",
+        security: Security | None = None,
     ) -> None:
         if isinstance(topics, str):
             raise TypeError(f"topics is a list of names, such as [{topics!r}]")
@@ -70,7 +72,9 @@ class Consumer:
         )
         if not session_timeout > heartbeat_interval:
             raise ValueError("session_timeout must be above heartbeat_interval")
-        self.cluster = Cluster(bootstrap, client_id, request_timeout=request_timeout)
+        self.cluster = Cluster(
+            bootstrap, client_id, request_timeout=request_timeout, security=security
+        )
         self._topics = list(dict.fromkeys(topics or ()))
         self._commit_interval = commit_interval if group else None
         self._coordinator = Coordinator(self.cluster, group) if group else None

@@ -34,7 +34,8 @@ BACKOFF = 0.05
 class KafkaError(Exception):
     """`name` is a broker's error code, with `code` set, or one of the client's own.
 
-    Those are Unreachable, Disconnected, RequestTimeout, DeliveryTimeout, BufferFull and Closed.
+    Those are Unreachable, TlsFailed, Disconnected, RequestTimeout, DeliveryTimeout, BufferFull
+    and Closed.
     """
 
     def __init__(self, name: str, message: str, code: ErrorCode | None = None) -> None:

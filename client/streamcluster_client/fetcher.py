@@ -95,9 +95,10 @@ class Fetcher:
             self._unknown_since.pop(cursor, None)
             return
         now = asyncio.get_running_loop().time()
-        if now - self._unknown_since.setdefault(cursor, now) > _UNKNOWN_PATIENCE:
+        code = metadata.topic_errors.get(topic, ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
+        waited = now - self._unknown_since.setdefault(cursor, now)
+        if waited > _UNKNOWN_PATIENCE or code == ErrorCode.TOPIC_AUTHORIZATION_FAILED:
             del self._unknown_since[cursor]
-            code = metadata.topic_errors.get(topic, ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
             self.inbox.report(cursor, refusal(code, f"cannot read {cursor.partition}"))
 
     def _failed(self, cursor: Cursor, error: KafkaError) -> None:

@@ -15,6 +15,7 @@ from streamcluster_client.errors import KafkaError, refusal, require_positive
 from streamcluster_client.link import Sending
 from streamcluster_client.metadata import NO_NODE
 from streamcluster_client.partition import Partition
+from streamcluster_client.security import Security
 from streamcluster_client.sender import Sender
 from streamcluster_wire.compression import Compression
 from streamcluster_wire.errors import ErrorCode
@@ -45,6 +46,7 @@ class Producer:
         request_timeout: float = 30.0,
         delivery_timeout: float = 120.0,
         client_id: str = "streamcluster",
+        security: Security | None = None,
     ) -> None:
         if acks not in _ACKS:
             raise ValueError(f'acks must be "all", 1 or 0, not {acks!r}')
@@ -63,7 +65,9 @@ class Producer:
             raise ValueError(
                 f"an idempotent producer needs in_flight of 5 or less, not {in_flight}"
             )
-        self.cluster = Cluster(bootstrap, client_id, request_timeout=request_timeout)
+        self.cluster = Cluster(
+            bootstrap, client_id, request_timeout=request_timeout, security=security
+        )
         self._settings = Sending(
             acks=_ACKS[acks],
             is_idempotent=idempotent,

@@ -112,7 +112,9 @@ async def test_each_address_that_fails_is_named_with_its_cause(monkeypatch):
             with pytest.raises(KafkaError) as caught:
                 await producer.start()
             await producer.close()
-    not_kafka = "it accepts connections, but does not answer as a plaintext Kafka broker"
+    not_kafka = (
+        "it accepts connections, but does not answer as a plaintext Kafka broker, and may need TLS"
+    )
     assert str(caught.value) == (
         f"no broker answers: {names[0]}: connection refused; {names[1]}: {not_kafka};"
         f" {names[2]}: {not_kafka} (no answer in 1 s); no..host:1: no such host"

@@ -9,6 +9,7 @@ import hashlib
 import hmac
 import re
 import secrets
+from collections.abc import Callable
 
 SHA_256, SHA_512 = "SCRAM-SHA-256", "SCRAM-SHA-512"
 HASHES = {SHA_256: "sha256", SHA_512: "sha512"}
@@ -76,8 +77,12 @@ class ScramClient:
     def first(self) -> bytes:
         return b"n,," + self._bare
 
-    def final(self, server_first: bytes) -> bytes:
-        """Calls `salt_password`."""
+    def final(
+        self,
+        server_first: bytes,
+        salting: Callable[[str, bytes, bytes, int], bytes] = salt_password,
+    ) -> bytes:
+        """Calls `salt_password`, or a caller's cache of it."""
         found = _parse(_SERVER_FIRST, server_first, "the server's first message")
         nonce, iterations = found["nonce"], int(found["iterations"])
         if not nonce.startswith(self._nonce) or nonce == self._nonce:
@@ -88,7 +93,7 @@ class ScramClient:
                 f"{MIN_ITERATIONS} to {_MOST_CLIENT_ITERATIONS}"
             )
         mechanism, digest = self._mechanism, HASHES[self._mechanism]
-        salted = salt_password(mechanism, self._password, _decoded(found["salt"]), iterations)
+        salted = salting(mechanism, self._password, _decoded(found["salt"]), iterations)
         stored_key, server_key = derive_keys(mechanism, salted)
         bare = b"c=biws,r=" + nonce
         transcript = b",".join((self._bare, server_first, bare))
