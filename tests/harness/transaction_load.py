@@ -19,7 +19,13 @@ class TransactionLoad(Load):
     """A tick is one transaction over every partition. The topic names its id and its group."""
 
     def __init__(self, bootstrap: str, topic: str, partitions: int, **pace) -> None:
-        self._transactional = {"transactional.id": topic, "transaction.timeout.ms": 20_000}
+        self._transactional = {
+            "transactional.id": topic,
+            "transaction.timeout.ms": 20_000,
+            # If a group's coordinator leaves the metadata, librdkafka waits with the offsets until
+            # some connection opens or closes, whatever the timeout.
+            "connections.max.idle.ms": 2000,
+        }
         super().__init__(bootstrap, topic, partitions, producer_config=self._transactional, **pace)
         self.history = TransactionHistory()
         self._numbers = itertools.count()

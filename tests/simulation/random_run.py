@@ -7,7 +7,8 @@ from typing import ClassVar
 from unittest.mock import patch
 
 from streamcluster_broker.runtime import Lane
-from streamcluster_broker.storage import outcomes
+from streamcluster_broker.storage import outcomes, transactional_log
+from streamcluster_broker.transactions import rules
 from tests.simulation.cluster import SimulatedCluster
 from tests.simulation.keyed_load import KeyedLoad
 from tests.simulation.reshaper import Reshaper
@@ -253,8 +254,10 @@ def _start_transactions(cluster, shape: random.Random, flushes: bool) -> Transac
     return load
 
 
-# A seed has few transactions, and their index is to reach its files all the same.
-@patch.object(outcomes, "KEPT", 1)
+# A seed has few transactions. They are to fill index files and use up epochs all the same.
+@patch.multiple(outcomes, KEPT=1, FILE_ENTRIES=3)
+@patch.object(transactional_log, "READ_AHEAD", 2)
+@patch.object(rules, "LAST_EPOCH", 4)
 def run_faults(cluster: SimulatedCluster) -> None:
     """Raises if a check fails."""
     # Its own generator, so that a change to the broker does not reshape every seed's run.

@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import partial
 
 from streamcluster_broker.metadata.state import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
+from streamcluster_wire.errors import ErrorCode
 from tests.simulation.committed_reader import CommittedReader
 from tests.simulation.invariants import require
 from tests.simulation.ledger import Ledger
@@ -113,7 +114,8 @@ class TransactionLoad:
     def _work(self, producer: Transactor, pause: float):
         while self._newest[producer.id] is producer:
             try:
-                yield from producer.initialize()
+                as_itself = producer.epoch >= 0 and self._chance.random() < 0.7
+                yield from producer.initialize(as_itself=as_itself)
                 while (yield from self._transact(producer, pause)):
                     yield from producer.sleep(self._chance.choice([0, 2 * pause]))
             except RefusedError as error:
@@ -128,7 +130,12 @@ class TransactionLoad:
         elif producer.transaction and producer.process.now() > producer.began_at + TIMEOUT_SECONDS:
             counts["transactions timed out"] += 1
         else:
-            self.ledger.require(False, f"{producer.id} was refused for no reason: {error}")
+            # A replica that was copied after retention may know it by a marker alone.
+            may_be_forgotten = producer.protocol == 1 and "retention.ms" in self.ledger.topic.config
+            self.ledger.require(
+                may_be_forgotten and error.code == ErrorCode.OUT_OF_ORDER_SEQUENCE_NUMBER,
+                f"{producer.id} was refused for no reason: {error}",
+            )
 
     def _transact(self, producer: Transactor, pause: float):
         """Returns whether the producer may go on in its epoch."""

@@ -91,10 +91,13 @@ class Transactor(Caller):
                 return responses[-1]
             yield from self.back_off()
 
-    def initialize(self):
+    def initialize(self, *, as_itself: bool = False):
+        """As a newcomer, which fences all before it, or `as_itself`, which a zombie cannot."""
         request = InitProducerIdRequest(
             transactional_id=self.id, transaction_timeout_ms=TIMEOUT_SECONDS * 1000
         )
+        if as_itself:
+            request.producer_id, request.producer_epoch = self.producer_id, self.epoch
         response = yield from self.deliver((TRANSACTIONS_TOPIC, self.id), [request], 5)
         self._become(response.producer_id, response.producer_epoch)
         self.transaction = None
