@@ -9,6 +9,7 @@ import os
 import signal
 import socket
 from functools import partial
+from pathlib import Path
 from typing import NoReturn
 
 from streamcluster_broker.config.broker import parse_broker_config
@@ -17,11 +18,11 @@ from streamcluster_broker.control.agent import Agent
 from streamcluster_broker.control.messages import FromShard, ToShard
 from streamcluster_broker.errors import StartupError
 from streamcluster_broker.metadata.encoding import UnreadableStateError, decode_state
-from streamcluster_broker.metadata.state import Advertised, Broker
+from streamcluster_broker.metadata.state import Advertised, Broker, node_id
 from streamcluster_broker.net.certificates import ServerCertificate
 from streamcluster_broker.net.channel import Channel
 from streamcluster_broker.net.frames import MessageSession
-from streamcluster_broker.net.listener import bind
+from streamcluster_broker.net.listener import bind, bind_path
 from streamcluster_broker.net.loop import LoopRuntime
 from streamcluster_broker.net.peers import ControlLinks
 from streamcluster_broker.observe.host import pin_shard
@@ -56,6 +57,7 @@ def run(settings: BrokerSettings) -> NoReturn:
                 bind(each.listen_host or host, each.port + shard, "clients")
                 for each in settings.client_listeners()
             ],
+            _bind_paths(settings, shard),
             bind(host, settings.peer_port + shard, "peers"),
         )
         for shard in range(settings.shards)
@@ -91,6 +93,15 @@ def _make_plan(settings: BrokerSettings) -> Plan:
     except UnreadableStateError as error:
         raise StartupError(f"cannot read the metadata in {settings.data_dir}: {error}") from error
     return Plan(settings, config, key, files, folder, raise_open_file_limit(), certificates)
+
+
+def _bind_paths(settings: BrokerSettings, shard: int) -> dict[str, socket.socket]:
+    folder, node = settings.socket_dir, node_id(settings.broker_id, shard)
+    return {
+        each.name: bound
+        for each in settings.client_listeners()
+        if folder and (bound := bind_path(Path(folder, f"{each.name}-{node}.sock")))
+    }
 
 
 def _settle_in(settings: BrokerSettings, shard: int) -> None:

@@ -123,6 +123,8 @@ class BrokerSettings(_Section, frozen=True, kw_only=True):
     metrics_port: Port = 9293
 
     listeners: Annotated[tuple[ListenerSettings, ...], Meta(max_length=MAX_LISTENERS)] = ()
+    # If set, each shard also serves each listener on a Unix socket in this folder.
+    socket_dir: str | None = None
     # For the admin port, and for links to those peers that have it too.
     tls: TlsSettings | None = None
 

@@ -35,6 +35,7 @@ from streamcluster_broker.metadata.state import (
     ClusterState,
     shard_of,
 )
+from streamcluster_broker.native.api import NativeApi
 from streamcluster_broker.observe.histogram import Histogram
 from streamcluster_broker.observe.metrics import ShardStats
 from streamcluster_broker.observe.readings import Readings
@@ -92,6 +93,8 @@ class Shard:
         self.calls = Calls(runtime, node_id, self.dispatcher)
         self.replicas = ReplicaManager(runtime, config, node_id, logs, self)
         self._census = Census(self.replicas)
+        self.native = NativeApi(self.replicas, self.dispatcher, authorizer)
+        self.dispatcher.open_native = self.native.open
         self._groups = GroupCoordinator(runtime, self, config, authorizer)
         self._transactions = TransactionCoordinator(runtime, self, config, self.calls)
         for api in (
@@ -175,6 +178,7 @@ class Shard:
         self.state = state
         if self._authorizer:
             self._authorizer.follow(state)
+            self.native.review()
         self.dispatcher.authenticator.follow(state.users)
         self.dispatcher.throttler.follow(state.quotas)
         if reconfigured := self._live.follow(state):

@@ -63,6 +63,12 @@ DIFFERENCES = [
         r"supported_features\[.*\](\.min_version)?",
         holds=_kafka_allows_level_0,
     ),
+    Difference(
+        "The native protocol",
+        "ApiVersions",
+        r"supported_features\[streamcluster\.native\]",
+        holds=_only_we_have_it,
+    ),
     Difference("Client names", "ApiVersions", twist=".* software .*"),
     Difference("No Raft", "DescribeQuorum", "(?!.*error_code).*", twist=""),
     Difference("Topics on first use", "Metadata", "topics.*", "created on first use"),

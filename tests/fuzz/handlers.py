@@ -7,6 +7,7 @@ many inputs, so that they meet the topics and groups that others left.
 import logging
 import re
 import struct
+from contextlib import contextmanager
 
 from streamcluster_broker.metadata.state import INTERNAL_TOPICS
 from streamcluster_broker.metadata.topic_changes import CreateTopic
@@ -127,6 +128,7 @@ class Broker:
         cluster.start()
         assert not cluster.commit(CreateTopic(name=TOPIC, topic_id=TOPIC_ID, **_ONE_REPLICA)).error
         self._process = cluster.machines[0].processes[0]
+        self.shard = self._process.shard
         self._inputs = 0
         for key_type in (0, 1):
             self.serve(request_bytes(FindCoordinatorRequest(key_type=key_type), 1, 0, None)[4:])
@@ -142,11 +144,7 @@ class Broker:
         )
 
     def serve(self, data: bytes) -> None:
-        self._inputs += 1
-        cluster, client = self._cluster, _Client()
-        ours, theirs = cluster.network.connect(Process(cluster.scheduler), self._process)
-        ours.session = client
-        theirs.session = self._process.shard.dispatcher.connect(theirs, "fuzzer")
+        client, frames = _Client(), []
         for number, piece in enumerate(data.split(BETWEEN_FRAMES)):
             frame = bytearray(piece.ljust(10, b"\0"))
             frame[4:8] = number.to_bytes(4)
@@ -154,7 +152,16 @@ class Broker:
                 mend_checksum(frame, mark.start())
                 frame[mark.start() : mark.end()] = bytes(len(BATCH_MARK))
             client.asked.append(struct.unpack_from(">hh", frame))
-            ours.write(len(frame).to_bytes(4) + frame)
+            frames.append(len(frame).to_bytes(4) + frame)
+        self.exchange(client, frames)
+
+    def exchange(self, client, frames: list[bytes]) -> None:
+        self._inputs += 1
+        cluster = self._cluster
+        ours, theirs = cluster.network.connect(Process(cluster.scheduler), self._process)
+        ours.session, theirs.session = client, self.shard.dispatcher.connect(theirs, "fuzzer")
+        for frame in frames:
+            ours.write(frame)
         cluster.run(0.05)
         ours.close()
         cluster.run(0.002)
@@ -167,6 +174,13 @@ _broker: Broker | None = None
 
 
 def check(data: bytes) -> None:
+    with with_broker() as broker:
+        broker.serve(data)
+
+
+@contextmanager
+def with_broker():
+    """Fails if the broker logs an error meanwhile."""
     global _broker
     errors, logger = _Errors(), logging.getLogger("streamcluster_broker")
     logger.addHandler(errors)
@@ -174,7 +188,7 @@ def check(data: bytes) -> None:
         broker, _broker = _broker, None
         if broker is None or broker.is_worn():
             broker = Broker()
-        broker.serve(data)
+        yield broker
         _broker = broker
     finally:
         logger.removeHandler(errors)

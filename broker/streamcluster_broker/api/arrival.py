@@ -22,6 +22,8 @@ class Arrival(NamedTuple):
     # What the listener asks of its clients.
     authentication: Authentication = "none"
     certificate: ClientCertificate | None = None
+    # Of the listener's Unix socket on this shard, if it has one.
+    socket_path: str = ""
     declared_only: bool = False
 
 

@@ -21,12 +21,14 @@ from streamcluster_wire.apis import API_BY_REQUEST
 from streamcluster_wire.errors import MalformedError
 from streamcluster_wire.frames import read_request_header
 from streamcluster_wire.messages.sasl import AlterUserScramCredentialsRequest
+from streamcluster_wire.native import OPEN_KEY
 
 if TYPE_CHECKING:
     from streamcluster_broker.api.arrival import Arrival
     from streamcluster_broker.api.dispatch import Dispatcher, Route
     from streamcluster_broker.auth.login import Login
     from streamcluster_broker.auth.sasl import SaslLogin
+    from streamcluster_broker.native.session import NativeSession
     from streamcluster_broker.net.stream import Stream
     from streamcluster_broker.runtime import Timer
 
@@ -80,6 +82,7 @@ class Connection:
         # What is left to do of the request at the head of the input.
         self._unfinished: Iterator[None] | None = None
         self._unanswered: deque[Request] = deque()
+        self._native: NativeSession | None = None
         self._stalled = False
         self._open = True
         # One timer serves all requests. It is left running when a request is answered in time,
@@ -103,10 +106,13 @@ class Connection:
         unanswered, turns, first = self._unanswered, self._turns, start
         self._stalled = False
         if self.is_behind or (now > turns.ends_at and turns.is_over()):
-            self._fall_behind()
+            self.fall_behind()
             return start
         try:
-            if self._unfinished:
+            if self._native:
+                start = self._native.received(buffer, start, end)
+                self._stalled, end = self._native.is_stalled, start
+            elif self._unfinished:
                 if not self._carry_on(self._unfinished):
                     return start
                 start += 4 + _unpack_size_and_key(buffer, start)[0]
@@ -121,15 +127,19 @@ class Connection:
                     self._stalled = True
                     break
                 if start != first and self._is_turn_over():
-                    self._fall_behind()
+                    self.fall_behind()
                     break
+                if key == OPEN_KEY and not self._gate:
+                    _, version, _, client_id, _ = read_request_header(buffer[start + 4 : stop])
+                    self._native = self._dispatcher.open_native(self, version, client_id)
+                    return self.received(buffer, stop, end)
                 self._start(buffer[start + 4 : stop], size)
                 start = stop
             if self._sends_bare_tokens:
                 start = self._take_bare_tokens(buffer, start, end)
         except UnfinishedError as unfinished:
             self._unfinished = unfinished.steps
-            self._fall_behind()
+            self.fall_behind()
         except MalformedError as error:
             self.refuse(str(error))
         self._traffic.bytes_in += start - first
@@ -142,6 +152,8 @@ class Connection:
             self._dispatcher.refuse(self, reason)
 
     def restrict(self, gate: SaslLogin, *, bare_tokens: bool = False) -> None:
+        if self._native:  # which has no way to authenticate again
+            self.stream.close()
         self._gate, self._routes, self._max_plain = gate, {}, MAX_LOGIN_REQUEST
         self._sends_bare_tokens = bare_tokens
         self._is_taking = self._is_taking and not bare_tokens
@@ -202,6 +214,8 @@ class Connection:
         return self._stalled or self.is_paused
 
     def drained(self) -> None:
+        if self._native:
+            self._native.drained()
         if self._stalled:
             self.stream.resume()
 
@@ -211,6 +225,8 @@ class Connection:
         if self.login:
             self.login.closed()
         self._dispatcher.connections.pop(self, None)
+        if self._native:
+            self._native.closed()
         if self._alarm:
             self._alarm.cancel()
         if self._unfinished and self._unanswered:
@@ -251,7 +267,7 @@ class Connection:
     def _is_turn_over(self) -> bool:
         return self._runtime.now() > self._turns.ends_at and self._turns.is_over()
 
-    def _fall_behind(self) -> None:
+    def fall_behind(self) -> None:
         self.is_behind = True
         self._turns.wait(self._catch_up)
 
@@ -263,7 +279,7 @@ class Connection:
         """Whether the steps came to their end in this turn."""
         for _ in steps:
             if self._is_turn_over():
-                self._fall_behind()
+                self.fall_behind()
                 return False
         self._unfinished = None
         return True

@@ -14,6 +14,7 @@ from streamcluster_broker.api.turns import Turns
 from streamcluster_broker.auth.authenticator import Authenticator
 from streamcluster_broker.complaints import Complaints
 from streamcluster_broker.config.broker import BrokerConfig
+from streamcluster_broker.native.session import NativeSession
 from streamcluster_broker.net.stream import Stream
 from streamcluster_broker.observe.histogram import Histogram
 from streamcluster_broker.quotas.throttler import Throttler
@@ -61,6 +62,8 @@ class Dispatcher:
         # Past this time our metadata may be stale, so a client that calls is hung up on.
         self.lease_until = float("-inf")
         self.handlers: dict[type[Message], Callable[[Call, Any], None]] = {}
+        # The shard sets this once it has its replicas.
+        self.open_native: Callable[[Connection, int, str], NativeSession]
         self._complain = Complaints(runtime, logger, logging.WARNING)
 
     def add(self, handlers: Handlers) -> None:

@@ -8,6 +8,7 @@ from streamcluster_broker.api.leaders import leader_hint
 from streamcluster_broker.api.overtaking import OvertakingGuard
 from streamcluster_broker.api.turns import TURN_SECONDS
 from streamcluster_broker.api.unverified import UnverifiedBatches
+from streamcluster_broker.api.writes import ACKS_ALL, internal_topic, too_few_replicas, too_large
 from streamcluster_broker.metadata.state import INTERNAL_TOPICS
 from streamcluster_broker.replication.leader import UNVERIFIED, Leader
 from streamcluster_broker.replication.manager import NO_LEADERS, ReplicaManager
@@ -24,7 +25,6 @@ from streamcluster_wire.messages.produce import (
     TopicProduceResponse,
 )
 
-ACKS_ALL = -1
 FIRST_VERSION = 3
 FIRST_ZSTD_VERSION = 7
 
@@ -184,7 +184,7 @@ class ProduceApi:
                 raise BatchError(self._why_refused(reply.call, acks, key, data.index), "")
             config = leader.config
             if leader.topic in INTERNAL_TOPICS:
-                raise BatchError(ErrorCode.INVALID_TOPIC_EXCEPTION, "the topic is internal")
+                raise internal_topic()
             if not leader.accepts_writes:
                 if acks:
                     refuse_after_handover(leader, _Part(reply, result).settle)
@@ -194,18 +194,11 @@ class ProduceApi:
             if batch is None:
                 raise BatchError(ErrorCode.INVALID_RECORD, "a partition has no record batch")
             if len(batch) > config.max_message_bytes:
-                raise BatchError(
-                    ErrorCode.MESSAGE_TOO_LARGE,
-                    f"the batch has {len(batch)} bytes, and max.message.bytes is "
-                    f"{config.max_message_bytes}",
-                )
+                raise too_large(leader, len(batch))
             if reply.call.version < FIRST_ZSTD_VERSION and _is_zstd(batch):
                 raise BatchError(ErrorCode.UNSUPPORTED_COMPRESSION_TYPE, "")
             if acks == ACKS_ALL and not leader.has_min_isr:
-                raise BatchError(
-                    ErrorCode.NOT_ENOUGH_REPLICAS,
-                    "fewer replicas are in sync than min.insync.replicas",
-                )
+                raise too_few_replicas()
             if request.transactional_id is not None and verified_at == UNVERIFIED:
                 if self._awaits_coordinator(leader, key, batch, result, reply, request):
                     return

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from streamcluster_broker.api.call import Call, Cluster, Handlers
 from streamcluster_broker.config.setting import quoted
+from streamcluster_wire import native
 from streamcluster_wire.apis import API_BY_REQUEST
 from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.message import Message
@@ -25,7 +26,7 @@ FEATURES = {"group.version": 1, "transaction.version": 2}
 FEATURES_EPOCH = 1
 _SUPPORTED = [
     SupportedFeatureKey(name=name, min_version=level, max_version=level)
-    for name, level in FEATURES.items()
+    for name, level in (FEATURES | {native.FEATURE: native.VERSION}).items()
 ]
 _FINALIZED = [
     FinalizedFeatureKey(name=name, min_version_level=level, max_version_level=level)

@@ -234,6 +234,7 @@ def _with_absolute_paths(settings: BrokerSettings, folder: Path) -> BrokerSettin
         data_dir=absolute("dataDir", settings.data_dir),
         key_file=absolute("keyFile", settings.key_file),
         store=store,
+        socket_dir=settings.socket_dir and absolute("socketDir", settings.socket_dir),
         tls=settings.tls and with_files("tls", settings.tls),
         listeners=tuple(
             structs.replace(

@@ -33,12 +33,14 @@ class ClientPort:
         greetings: Greetings,
         serve: Callable[[socket.socket, str, Arrival], None],
         on_bad_certificate: Callable[[], None],
+        socket_path: str,
     ) -> None:
         self._settings = settings
         self._certificate = certificate
         self._greetings = greetings
         self._serve = serve
         self._on_bad_certificate = on_bad_certificate
+        self._socket_path = socket_path
         self._complain = Complaints(runtime, logger, logging.WARNING)
 
     def admit(self, connection: socket.socket, host: str) -> None:
@@ -63,7 +65,13 @@ class ClientPort:
 
     def _arrival(self, certificate: ClientCertificate | None) -> Arrival:
         settings = self._settings
-        return Arrival(settings.name, settings.authentication, certificate, settings.declared_only)
+        return Arrival(
+            settings.name,
+            settings.authentication,
+            certificate,
+            declared_only=settings.declared_only,
+            socket_path=self._socket_path,
+        )
 
 
 def _certificate_of(connection: ssl.SSLSocket) -> ClientCertificate | None:

@@ -82,7 +82,8 @@ async def secure(connection: socket.socket, context: ssl.SSLContext) -> ssl.SSLS
     connection.setblocking(False)
     is_server = context.protocol == ssl.PROTOCOL_TLS_SERVER
     with connection:
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if connection.family != socket.AF_UNIX:
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         secured = context.wrap_socket(connection, is_server, do_handshake_on_connect=False)
     try:
         await _when_ready(secured, secured.do_handshake)

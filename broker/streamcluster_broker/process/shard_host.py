@@ -63,10 +63,12 @@ class Plan:
 class ShardSockets:
     # One for each listener, in their order.
     clients: list[socket.socket]
+    # The Unix sockets, by the listener's name.
+    local: dict[str, socket.socket]
     peers: socket.socket
 
     def close(self) -> None:
-        for bound in (*self.clients, self.peers):
+        for bound in (*self.clients, *self.local.values(), self.peers):
             bound.close()
 
 
@@ -128,6 +130,9 @@ class ShardHost:
         greetings = Greetings(min(MAX_TLS_HANDSHAKES, self._room_for_connections // 2))
         for listener, bound in zip(plan.settings.client_listeners(), sockets.clients, strict=True):
             certificate = plan.certificate(listener.tls)
+            local = sockets.local.get(listener.name)
+            if plan.settings.socket_dir and local is None:
+                logger.warning("socketDir is too long for a Unix socket; going on without one")
             port = ClientPort(
                 runtime,
                 listener,
@@ -135,8 +140,10 @@ class ShardHost:
                 greetings,
                 self._admit_client,
                 authenticator.note_bad_certificate,
+                local.getsockname() if local else "",
             )
-            Listener(bound, port.admit)
+            for each in filter(None, (bound, local)):
+                Listener(each, port.admit)
         for certificate in plan.certificates.values():
             certificate.watch(runtime)
         self._sweep()

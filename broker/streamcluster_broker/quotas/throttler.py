@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from streamcluster_broker.api.request import PRODUCE, HeavyRequest
 from streamcluster_broker.complaints import Complaints
 from streamcluster_broker.metadata.quota_changes import RATES, by_entity
-from streamcluster_broker.quotas.meter import Meter
+from streamcluster_broker.quotas.meter import Allowance, Meter
 from streamcluster_wire.messages.fetch import FetchRequest, FetchResponse
 from streamcluster_wire.messages.produce import ProduceResponse
 
@@ -77,10 +77,14 @@ class Throttler:
             allowance.balance -= size
         if debt_ms := allowance.debt_ms():
             request.throttle_ms = debt_ms
-            self._mute(connection, request.api.name, debt_ms)
+            self.mute(connection, request.api.name, debt_ms)
         elif isinstance(body, FetchRequest):
             body.max_bytes = min(body.max_bytes, max(int(allowance.balance), allowance.rate))
             request.charge = partial(self._charge_read, user, client_id)
+
+    def allowance(self, connection: Connection, client_id: str, is_write: bool) -> Allowance | None:
+        meter = self._produced if is_write else self._fetched
+        return meter.allowance(connection.principal[_PREFIX:], client_id)
 
     def forget(self, connection: Connection) -> None:
         if timer := self._muted.pop(connection, None):
@@ -90,10 +94,13 @@ class Throttler:
         if allowance := self._fetched.allowance(user, client_id):
             allowance.balance -= size
 
-    def _mute(self, connection: Connection, api: str, milliseconds: int) -> None:
+    def note(self, connection: Connection, api: str, milliseconds: int) -> None:
         self.throttled[api] += 1
         self.throttled_ms[api] += milliseconds
         self._mention(f"throttling a {api} of {connection.principal} for {milliseconds} ms")
+
+    def mute(self, connection: Connection, api: str, milliseconds: int) -> None:
+        self.note(connection, api, milliseconds)
         connection.pause()
         unmute = partial(self._unmute, connection)
         # The loop's timers may ring up to a millisecond early.

@@ -57,6 +57,7 @@ def plan(shape: Shape, first_port: int) -> list[BrokerSettings]:
             data_dir=f"broker-{broker}",
             store=SqliteStoreSettings(path=REGISTER_FILE),
             key_file=KEY_FILE,
+            socket_dir="sockets",
             seeds=tuple(f"{LOOPBACK}:{port}" for port in peer_ports),
             shards=shape.shards,
             port=first_port + broker * shape.shards,
