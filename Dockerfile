@@ -28,6 +28,7 @@ RUN python -m venv /opt/build \
         -c /needs/requirements.lock -r /needs/run.txt
 
 FROM dependencies AS kernels
+ARG KERNEL_OPTIMIZATION
 COPY --from=sources /kernels /project
 WORKDIR /project
 RUN /opt/build/bin/python setup.py -q build_ext

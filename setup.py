@@ -7,6 +7,8 @@ from Cython.Build import cythonize
 from setuptools import Extension, find_packages, setup
 
 FOLDERS = ["wire", "broker", "client", "bench", "operator", "cli"]
+# 0 builds several times faster, for checks that measure nothing.
+OPTIMIZATION = os.environ.get("KERNEL_OPTIMIZATION") or "2"
 
 
 def is_kernel(source: Path) -> bool:
@@ -21,7 +23,7 @@ def kernels() -> list[Extension]:
             ".".join(source.relative_to(folder).with_suffix("").parts),
             [str(source)],
             # Debugging information and -O3 would take much of the build's time.
-            extra_compile_args=["-g0", "-O2"],
+            extra_compile_args=["-g0", f"-O{OPTIMIZATION}"],
         )
         for folder in FOLDERS
         for source in sorted(Path(folder).rglob("*.py"))
