@@ -1,14 +1,18 @@
 """Any requests to a simulated broker: nothing raises, no error is logged, and answers decode.
 
 An input is a run of frames with a mark between them, in place of their lengths. One broker serves
-many inputs, so that they meet the topics and groups that others left.
+many inputs, so that they meet the topics and groups that others left. Each input comes
+twice: from a host that the ACLs allow everything, and from one that they allow little.
 """
 
+import copy
 import logging
 import re
 import struct
 from contextlib import contextmanager
 
+from streamcluster_broker.api.arrival import ANONYMOUS
+from streamcluster_broker.metadata.acl_changes import CreateAcls
 from streamcluster_broker.metadata.state import INTERNAL_TOPICS
 from streamcluster_broker.metadata.topic_changes import CreateTopic
 from streamcluster_wire.apis import API_BY_KEY
@@ -17,6 +21,8 @@ from streamcluster_wire.layout import Array, Blob, Structure, lay_out
 from streamcluster_wire.message import Fixed
 from streamcluster_wire.messages.cluster import ApiVersionsRequest, FindCoordinatorRequest
 from streamcluster_wire.records import build_batch
+from tests.acl.grants import CLUSTER, GROUP, ID, allow
+from tests.acl.grants import TOPIC as ANY_TOPIC
 from tests.fuzz.decoders import REQUESTS
 from tests.fuzz.inputs import mend_checksum
 from tests.simulation.cluster import SimulatedCluster
@@ -33,11 +39,20 @@ CONFIG = {
     "transaction.state.log.num.partitions": 1,
     "group.initial.rebalance.delay.ms": 0,
 }
+ACLS = (
+    allow("all", CLUSTER, host="trusted"),
+    *(allow("all", resource, "*", "trusted") for resource in (ANY_TOPIC, GROUP, ID)),
+    *(allow("describe", resource, TOPIC) for resource in (ANY_TOPIC, GROUP, ID)),
+)
 
 # By field name: values that get a seed past the first checks of its handler.
 _PLAUSIBLE = {
     "acks": -1,
     "resource_type": 2,
+    "resource_type_filter": 2,
+    "operation": 3,
+    "permission_type": 3,
+    "principal": "User:t",
     "endpoint_type": 1,
     "session_timeout_ms": 6000,
     "num_partitions": 1,
@@ -125,7 +140,9 @@ class Broker:
     def __init__(self) -> None:
         cluster = self._cluster = SimulatedCluster(brokers=1, config=CONFIG)
         cluster.scheduler.after_step = lambda _: None
+        cluster.authorization = "acl"
         cluster.start()
+        assert not cluster.commit(CreateAcls({ANONYMOUS: ACLS})).error
         assert not cluster.commit(CreateTopic(name=TOPIC, topic_id=TOPIC_ID, **_ONE_REPLICA)).error
         self._process = cluster.machines[0].processes[0]
         self.shard = self._process.shard
@@ -140,6 +157,7 @@ class Broker:
         return (
             self._inputs >= INPUTS_PER_BROKER
             or TOPIC not in topics
+            or self._cluster.store.state.acls.get(ANONYMOUS) != ACLS
             or sum(len(topic.partitions) for topic in topics.values()) > MOST_PARTITIONS
         )
 
@@ -157,9 +175,13 @@ class Broker:
 
     def exchange(self, client, frames: list[bytes]) -> None:
         self._inputs += 1
+        self._converse(copy.deepcopy(client), frames, "doubted")
+        self._converse(client, frames, "trusted")
+
+    def _converse(self, client, frames: list[bytes], host: str) -> None:
         cluster = self._cluster
         ours, theirs = cluster.network.connect(Process(cluster.scheduler), self._process)
-        ours.session, theirs.session = client, self.shard.dispatcher.connect(theirs, "fuzzer")
+        ours.session, theirs.session = client, self.shard.dispatcher.connect(theirs, host)
         for frame in frames:
             ours.write(frame)
         cluster.run(0.05)

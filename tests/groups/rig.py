@@ -83,12 +83,15 @@ class FakeCluster:
 
 
 class Rig:
-    def __init__(self, **settings):
+    def __init__(self, authorizer=None, **settings):
+        self.authorizer = authorizer
+        # Of the calls that it makes.
+        self.principal = ANONYMOUS
         self.runtime = FakeRuntime()
         self.cluster = FakeCluster()
         self.journal = FakeJournal(self.runtime)
         self._config = BrokerConfig(**{"group_initial_rebalance_delay_ms": 0, **settings})
-        self.coordinator = GroupCoordinator(self.runtime, self.cluster, self._config)
+        self.coordinator = GroupCoordinator(self.runtime, self.cluster, self._config, authorizer)
         self.make_topic(OFFSETS_TOPIC, leaders=[0])
         self.make_topic("orders")
         self.make_topic("refunds")
@@ -97,7 +100,9 @@ class Rig:
     def fail_over(self):
         """Hand the journal to a new coordinator."""
         self.coordinator.resign(0)
-        self.coordinator = GroupCoordinator(self.runtime, self.cluster, self._config)
+        self.coordinator = GroupCoordinator(
+            self.runtime, self.cluster, self._config, self.authorizer
+        )
         self.coordinator.lead(0, self.journal)
         self.runtime.run_ready()
 
@@ -123,6 +128,7 @@ class Rig:
         if version is None:
             version = API_BY_REQUEST[type(request)].max_version
         call = FakeCall(version)
+        call.principal = self.principal
         self.coordinator.handlers()[type(request)](call, over_the_wire(request, version))
         self.runtime.run_ready()
         return call

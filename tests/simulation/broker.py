@@ -55,7 +55,14 @@ class Machine:
             to_agent = _between(process, first, partial(self._to_agent, number))
             node = node_id(self.id, number)
             process.shard = Shard(
-                process, cluster.config, node, logs, to_agent, self._state_applied, self._exit
+                process,
+                cluster.config,
+                node,
+                logs,
+                to_agent,
+                self._state_applied,
+                self._exit,
+                authorization=cluster.authorization,
             )
         me = Broker(
             id=self.id,

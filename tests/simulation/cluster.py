@@ -29,6 +29,9 @@ PATIENCE_SECONDS = 60
 
 
 class SimulatedCluster:
+    # For the brokers that start from now on.
+    authorization = "none"
+
     def __init__(self, seed: int = 0, brokers: int = 3, shards: int = 1, config=None) -> None:
         self.seed = seed
         self.scheduler = Scheduler(seed)

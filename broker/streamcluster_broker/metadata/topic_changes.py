@@ -24,7 +24,7 @@ from streamcluster_broker.metadata.state import (
 )
 from streamcluster_wire.errors import ErrorCode
 
-# At all four limits at once the register is under 900 KiB even uncompressed, so a failover fits.
+# At all four limits at once the topics take under 900 KiB even uncompressed, so a failover fits.
 MAX_TOPICS = 4000
 MAX_PARTITIONS = 10_000
 MAX_REPLICAS = 30_000

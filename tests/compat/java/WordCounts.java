@@ -9,7 +9,7 @@ import org.apache.kafka.streams.processor.StateRestoreListener;
 
 /**
  * Counts the values of the topic "words" in a RocksDB store, exactly once, and writes every step of
- * each count to "counts". Arguments: BOOTSTRAP STATE_FOLDER. Any failure ends it.
+ * each count to "counts". Arguments: BOOTSTRAP STATE_FOLDER [SETTING VALUE]... Any failure ends it.
  */
 public class WordCounts {
     public static void main(String[] args) throws InterruptedException {
@@ -25,6 +25,9 @@ public class WordCounts {
         settings.put("num.stream.threads", 2);
         settings.put("session.timeout.ms", 10_000);
         settings.put("heartbeat.interval.ms", 500);
+        for (int i = 2; i < args.length; i += 2) {
+            settings.put(args[i], args[i + 1]);
+        }
 
         var topology = new StreamsBuilder();
         topology.<String, String>stream("words")
