@@ -63,8 +63,8 @@ class Rights:
         if name is None:
             return 0
         operations = self._decide(resource, name)
-        is_worth_it = len(name) <= _LONGEST_REMEMBERED_NAME and not self.is_outdated
-        if is_worth_it and self.authorizer.may_remember():
+        if len(name) <= _LONGEST_REMEMBERED_NAME and not self.is_outdated:
+            self.authorizer.make_room()
             if resource is _TOPIC:
                 self.topics[key] = operations
             else:
@@ -101,9 +101,7 @@ class Rights:
     def renewed(self) -> Rights:
         return self.authorizer.rights_of(self._principal, self._client_host)
 
-    def outdate(self) -> None:
-        """Fetch sessions may still hold it."""
-        self.is_outdated = True
+    def forget_decisions(self) -> None:
         self.topics.clear()
         self._others.clear()
 
@@ -151,12 +149,11 @@ class Authorizer:
             self._rules[principal] = Rules(self._acls[principal])
         return self._rules.get(principal, _NO_RULES)
 
-    def may_remember(self) -> bool:
+    def make_room(self) -> None:
+        """For one more decision. No rights become outdated, so fetch sessions are left alone."""
+        if self._decisions >= MAX_DECISIONS:
+            self._forget_decisions()
         self._decisions += 1
-        if self._decisions > MAX_DECISIONS:
-            self._forget()
-            return False
-        return True
 
     def note_denial(
         self, principal: str, host: str, operation: Operation, resource: Resource, name: str
@@ -167,8 +164,14 @@ class Authorizer:
             f"denied: {quoted(principal)} at {host} lacks {operation.name} on {kind} {quoted(name)}"
         )
 
-    def _forget(self) -> None:
+    def _forget_decisions(self) -> None:
         for rights in self.clients.values():
-            rights.outdate()
-        self.clients.clear()
+            rights.forget_decisions()
         self._decisions = 0
+
+    def _forget(self) -> None:
+        """Fetch sessions may still hold the rights."""
+        self._forget_decisions()
+        for rights in self.clients.values():
+            rights.is_outdated = True
+        self.clients.clear()
