@@ -61,3 +61,13 @@ async def test_passes_are_counted_and_conditions_follow_the_resource():
     }
     assert await series(controller, "reconcile_duration_seconds_count") == {("StreamCluster",): 5}
     assert await series(controller, "queue_depth") == {(): 0}
+
+
+async def test_the_expiry_of_certificates_follows_the_status():
+    controller = Controller(None, None, OPTIONS)
+    tls = {"certificateExpiry": "1970-01-02T00:00:00Z"}
+    controller.metrics.show_cluster("shop", "demo", {"status": {"tls": tls}})
+    shown = await series(controller, "certificate_expiry_timestamp_seconds")
+    assert shown == {("brokers", "shop", "demo"): 86400}
+    controller.metrics.show_cluster("shop", "demo", None)
+    assert await series(controller, "certificate_expiry_timestamp_seconds") == {}

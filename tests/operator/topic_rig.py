@@ -75,7 +75,10 @@ class Rig:
                 requests.append(type(request).__name__)
                 return await super()._call(request)
 
-        return await TopicsPass(self, Names("shop", "demo"), lambda _: Counting(self.address)).run()
+        async def dial(*_):
+            return Counting(self.address)
+
+        return await TopicsPass(self, Names("shop", "demo"), dial).run()
 
     async def get(self, kind: Kind, _: str | None, name: str) -> dict | None:
         return copy.deepcopy(self.objects.get((kind.name, name)))

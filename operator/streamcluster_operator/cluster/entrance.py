@@ -1,11 +1,14 @@
 """The operator's ways into a broker: its admin port, and the operator's own listener."""
 
 import asyncio
+import ssl
 from dataclasses import dataclass, field
 
 import aiohttp
 from yarl import URL
 
+from streamcluster_broker.status import OPERATOR_USER, operator_password
+from streamcluster_client import Security
 from streamcluster_operator.admin import AdminClient
 from streamcluster_operator.cluster import names
 from streamcluster_operator.cluster.layout import Layout
@@ -23,6 +26,10 @@ from streamcluster_operator.kinds import (
 from streamcluster_operator.kube import Kube
 from streamcluster_operator.pods import is_running
 from streamcluster_operator.resources.model import Manifest
+from streamcluster_wire import scram
+
+# OpenSSL's X509_V_FLAG_NO_CHECK_TIME, which Python does not name.
+_AT_ANY_TIME = 0x200000
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,20 @@ class Entrance:
         scheme = "http" if self.certificates is None else "https"
         url = URL.build(scheme=scheme, host=self.host, port=names.ADMIN_PORT)
         return AdminClient(http, url, self.key, self.certificates or ())
+
+    def security(self) -> Security:
+        """For the operator's listener."""
+        context = None
+        if self.certificates is not None:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+            context.check_hostname = False
+            context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN | _AT_ANY_TIME
+            for certificate in self.certificates:
+                context.load_verify_locations(cadata=certificate)
+        password = operator_password(self.key)
+        return Security(
+            context=context, mechanism=scram.SHA_512, username=OPERATOR_USER, password=password
+        )
 
 
 def entrance_of(pod: Manifest, key: Manifest | None, ring: Keyring | None) -> Entrance | None:

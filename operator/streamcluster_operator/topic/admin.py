@@ -4,7 +4,7 @@ import base64
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from streamcluster_client import KafkaError
+from streamcluster_client import KafkaError, Security
 from streamcluster_client.addresses import parse_bootstrap
 from streamcluster_client.connection import Connection
 from streamcluster_client.errors import check, refusal
@@ -27,15 +27,16 @@ Refusals = dict[str, KafkaError]
 
 
 class TopicAdmin:
-    """One connection to the bootstrap address. A request that gets no answer raises KafkaError.
+    """One connection to one broker. A request that gets no answer raises KafkaError.
 
     Any broker takes these requests, and one broker shows what it has just changed. Besides,
     whoever owns the namespace chooses the image, so the addresses that it lists are not dialled.
     """
 
-    def __init__(self, bootstrap: str) -> None:
-        address = parse_bootstrap(bootstrap)[0]
-        self._connection = Connection(address, MANAGER, _TIMEOUT_SECONDS, on_slow=lambda: None)
+    def __init__(self, address: str, security: Security | None = None) -> None:
+        self._connection = Connection(
+            parse_bootstrap(address)[0], MANAGER, _TIMEOUT_SECONDS, lambda: None, security
+        )
 
     def close(self) -> None:
         self._connection.close()

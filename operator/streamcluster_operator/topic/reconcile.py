@@ -1,14 +1,15 @@
 """One pass over all the StreamTopics of a cluster: delete, sync, record, report."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import closing
 from datetime import UTC, datetime
 from http import HTTPStatus
 
 from streamcluster_client import KafkaError
 from streamcluster_operator.children import name_taken
-from streamcluster_operator.cluster.names import Names
+from streamcluster_operator.cluster.entrance import entrances
+from streamcluster_operator.cluster.names import OPERATOR_PORT, Names
 from streamcluster_operator.events import announce
 from streamcluster_operator.kinds import (
     CLUSTER,
@@ -37,20 +38,26 @@ log = logging.getLogger(__name__)
 # Nothing in Kubernetes changes when these pass. All else waits for a watch or the resync.
 _PASSING = (UNAVAILABLE, decide.APPLYING, decide.CHANGING_REPLICATION, decide.WAITING_FOR_BROKERS)
 _SOON_SECONDS = 3.0
-# The bootstrap Service may lead to a broker that is just stopping.
+# A broker that is ready may be just about to stop.
 _ATTEMPTS = 2
 
 
-def _dial(named: Names) -> TopicAdmin:
-    return TopicAdmin(named.bootstrap_servers)
+# It is given the number of the attempt.
+Dial = Callable[[Kube, Names, int], Awaitable[TopicAdmin]]
+
+
+async def _dial(kube: Kube, named: Names, attempt: int) -> TopicAdmin:
+    """A pod and not a Service, since in mid-roll only some of them have TLS."""
+    if not (ready := await entrances(kube, named)):
+        raise KafkaError("Unreachable", "no broker is ready")
+    entrance = ready[attempt % len(ready)]
+    return TopicAdmin(f"{entrance.host}:{OPERATOR_PORT}", entrance.security())
 
 
 class TopicsPass:
     """It keeps nothing between passes. The cluster need not exist."""
 
-    def __init__(
-        self, kube: Kube, named: Names, dial: Callable[[Names], TopicAdmin] = _dial
-    ) -> None:
+    def __init__(self, kube: Kube, named: Names, dial: Dial = _dial) -> None:
         self._kube = kube
         self._named = named
         self._dial = dial
@@ -129,9 +136,9 @@ class TopicsPass:
         if annotation(cluster, PAUSED_ANNOTATION) == "true":
             hindrance = Finding(None, "ClusterPaused", f"the StreamCluster {name} is paused")
         elif (declared or abandoned) and cluster.get("status", {}).get("readyBrokers"):
-            for _ in range(_ATTEMPTS):
+            for attempt in range(_ATTEMPTS):
                 try:
-                    with closing(self._dial(self._named)) as admin:
+                    with closing(await self._dial(self._kube, self._named, attempt)) as admin:
                         await self._delete(admin, cluster, abandoned)
                         return await sync(admin, declared, cluster["spec"]["brokers"])
                 except KafkaError as error:
