@@ -6,8 +6,13 @@ from collections import Counter
 from streamcluster_broker.api.call import Call, Handlers
 from streamcluster_broker.api.proposals import DEFAULT_TIMEOUT_MS, AdminApi, Step, repeated
 from streamcluster_broker.metadata.draft import Outcome
-from streamcluster_broker.metadata.state import Verifier
-from streamcluster_broker.metadata.user_changes import AlterCredentials, name_fault, verifier_fault
+from streamcluster_broker.metadata.state import User, Verifier
+from streamcluster_broker.metadata.user_changes import (
+    AlterCredentials,
+    name_fault,
+    not_held,
+    verifier_fault,
+)
 from streamcluster_wire import scram
 from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.messages.sasl import (
@@ -67,12 +72,18 @@ class CredentialApi(AdminApi):
         for edit in (*request.deletions, *request.upsertions):
             edits.setdefault(edit.name, []).append(edit)
         names = list(edits)
-        steps = [_step(name, own) for name, own in edits.items()]
+        steps = [
+            _step(name, own, self._cluster.state.users.get(name)) for name, own in edits.items()
+        ]
         self._proposals.settle(steps, DEFAULT_TIMEOUT_MS, answer)
 
 
-def _step(name: str, edits: list[ScramCredentialDeletion]) -> Step:
+def _step(name: str, edits: list[ScramCredentialDeletion], user: User | None) -> Step:
     if repeated(edit.mechanism for edit in edits):
+        # Kafka judges the first edit before it sees the second.
+        mechanism, held = _MECHANISMS.get(edits[0].mechanism), user.verifiers if user else {}
+        if mechanism and mechanism not in held and type(edits[0]) is ScramCredentialDeletion:
+            return not_held(mechanism)
         why = "A user credential cannot be altered twice in the same request."
         return Outcome(ErrorCode.DUPLICATE_RESOURCE, why)
     if fault := name_fault(name):

@@ -12,7 +12,7 @@ from streamcluster_wire import scram
 from streamcluster_wire.errors import ErrorCode
 
 # Keys do not compress, so this is what users can take of the register.
-MAX_USER_BYTES = 256 * 1024
+MAX_USER_BYTES = 192 * 1024
 MAX_NAME_BYTES = 255
 MAX_SALT_BYTES = 128
 NO_ROOM = f"All users together may take {MAX_USER_BYTES} bytes."
@@ -48,6 +48,10 @@ def verifier_fault(mechanism: str, verifier: Verifier) -> str | None:
     return None
 
 
+def not_held(mechanism: str) -> Outcome:
+    return Outcome(ErrorCode.RESOURCE_NOT_FOUND, f"This user has no credential for {mechanism}.")
+
+
 class AlterCredentials(Struct, tag=True, frozen=True):
     """Its author has checked the name and the verifiers."""
 
@@ -62,8 +66,7 @@ class AlterCredentials(Struct, tag=True, frozen=True):
             return IS_DECLARED
         for mechanism, verifier in self.verifiers.items():
             if verifier is None and mechanism not in user.verifiers:
-                fault = f"This user has no credential for {mechanism}."
-                return Outcome(ErrorCode.RESOURCE_NOT_FOUND, fault)
+                return not_held(mechanism)
         edited = {**user.verifiers, **self.verifiers}
         users = {**before, self.name: User({name: kept for name, kept in edited.items() if kept})}
         if not users[self.name].verifiers:
