@@ -11,7 +11,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-TARGETS = ("decoders", "handlers", "native", "batches", "segments", "fetched")
+TARGETS = ("decoders", "handlers", "logins", "native", "batches", "segments", "fetched")
 # The handlers are plain Python, and get through far more inputs without the sanitizer.
 SANITIZED = ("decoders", "batches", "segments", "fetched")
 ROOT = Path(__file__).parents[2]

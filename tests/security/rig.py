@@ -1,5 +1,7 @@
 """A simulated broker, and clients that come in by any kind of listener."""
 
+import msgspec
+
 from streamcluster_broker.api.arrival import Arrival, ClientCertificate
 from streamcluster_broker.metadata.declared_users import DeclareUsers
 from streamcluster_broker.status import DeclaredUser, UserChanges, scram_verifier
@@ -20,6 +22,12 @@ TOPIC = "t"
 def declared(password=PASSWORD, mechanisms=(SHA_256, SHA_512), **fields):
     verifiers = {each: scram_verifier(each, password, b"seed") for each in mechanisms}
     return DeclaredUser(verifiers=verifiers, **fields)
+
+
+def change_users(cluster, **changes):
+    """On a real cluster."""
+    body = msgspec.json.encode(UserChanges(**changes))
+    assert cluster.admin(0, "PATCH", "/users", body) == (200, '{"refused":{}}')
 
 
 def log_in(call, mechanism, name, password=PASSWORD, version=None):
@@ -114,7 +122,7 @@ class Rig(SimulatedCluster):
     def holder(self, fingerprint, subject="CN=orders", seconds=3600, declared_only=False):
         expires_ms = self.machines[0].processes[0].wall_ms() + 1000 * seconds
         certificate = ClientCertificate(subject, fingerprint, expires_ms)
-        arrival = Arrival("plain", "tls", certificate, declared_only)
+        arrival = Arrival("plain", "tls", certificate, declared_only=declared_only)
         return Guest(self, arrival, 0, "10.0.0.1", "c")
 
     def declare(self, put=None, delete=()):
