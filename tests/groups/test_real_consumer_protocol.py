@@ -13,7 +13,8 @@ from tests.harness.cluster import wait_until
 from tests.harness.raw import RawClient
 
 NEW = {"group.protocol": "consumer"}
-CLASSIC = {"heartbeat.interval.ms": 100}
+# librdkafka gives its partitions up if a timed commit meets a rebalance, so none is made.
+CLASSIC = {"heartbeat.interval.ms": 100, "auto.commit.interval.ms": 600_000}
 COOPERATIVE = CLASSIC | {"partition.assignment.strategy": "cooperative-sticky"}
 
 
