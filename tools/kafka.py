@@ -135,6 +135,7 @@ class KafkaCluster:
     """Combined KRaft nodes 0, 1, ... on free loopback ports, running inside a `with` block.
 
     Without a `directory`, data and logs live in a temporary one that is removed on exit.
+    In a value of `config`, {usual} stands for the value that it replaces.
     A test that measures nothing saves CPU with `flags=QUICK_START`.
     """
 
@@ -201,7 +202,7 @@ class KafkaCluster:
         voters = [f"{i}@127.0.0.1:{port}" for i, port in enumerate(self._controller_ports)]
         clients = f"PLAINTEXT://127.0.0.1:{self.ports[node]}"
         replicas = min(3, len(self.ports))
-        return {
+        usual = {
             "process.roles": "broker,controller",
             "node.id": node,
             "controller.quorum.voters": ",".join(voters),
@@ -213,7 +214,10 @@ class KafkaCluster:
             "offsets.topic.replication.factor": replicas,
             "transaction.state.log.replication.factor": replicas,
             "transaction.state.log.min.isr": min(2, replicas),
-            **self._config,
+        }
+        return usual | {
+            name: str(value).replace("{usual}", str(usual.get(name)))
+            for name, value in self._config.items()
         }
 
     def _format(self) -> None:

@@ -203,9 +203,13 @@ class Connection(FrameReader):
             self._transport.writelines(chunks)
         if not is_answered:
             self._transport.set_write_buffer_limits(0)
-            self._loop.call_soon(self.resume_writing)
+            self.resume_writing()
 
     def resume_writing(self) -> None:
+        # The TLS layer calls this in the middle of a write, when no callback may add a request.
+        self._loop.call_soon(self._check_drained)
+
+    def _check_drained(self) -> None:
         """A request that has no answer is done when the system has taken all its bytes."""
         socket, transport = self._socket, self._transport
         if not (socket and transport) or transport.is_closing():
@@ -216,7 +220,7 @@ class Connection(FrameReader):
             # The TLS layer does not tell when the buffer beneath it empties.
             if self._drain:
                 self._drain.cancel()
-            self._drain = self._loop.call_later(_DRAIN_POLL, self.resume_writing)
+            self._drain = self._loop.call_later(_DRAIN_POLL, self._check_drained)
 
     def _finish_unanswered(self) -> None:
         written = []

@@ -1,6 +1,6 @@
 import pytest
 
-pytest.register_assert_rewrite("tests.client.scenarios")
+pytest.register_assert_rewrite("tests.client.scenarios", "tests.client.secured")
 
 
 @pytest.fixture
