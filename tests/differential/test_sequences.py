@@ -67,7 +67,8 @@ def test_every_advertised_version_was_reached(played):
         for version in versions
     }
     assert advertised - played.reached == set()
-    assert advertised - played.succeeded == ALWAYS_REFUSED
+    if len(played.ours.nodes) > 1:  # One broker holds no election, and is given fewer seeds.
+        assert advertised - played.succeeded == ALWAYS_REFUSED
 
 
 def test_every_listed_difference_still_occurs(played):

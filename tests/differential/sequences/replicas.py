@@ -14,7 +14,7 @@ class Replicas:
 
     def play(self):
         actions = (self.reassign, self.list_moves, self.elect, self.describe_dirs, self.alter_dir)
-        self.run.play(60, dict.fromkeys(actions, 1))
+        self.run.play(60, dict.fromkeys((*actions, self.prefer_another), 1))
 
     def some_partitions(self, *own_twists):
         """The twist, a topic's name and some of its partitions."""
@@ -36,12 +36,14 @@ class Replicas:
             nodes = [node for node in run.nodes if node == kept or run.chance.random() < 0.7]
             run.chance.shuffle(nodes)
             partitions.append({"partition_index": index, "replicas": wrong.get(twist, nodes)})
-        run.ask(
-            "AlterPartitionReassignments",
-            run.any_node(),
+        self.move(
             allow_replication_factor_change=twist != "factor is fixed",
             topics=[{"name": name, "partitions": partitions}],
         )
+
+    def move(self, **body):
+        run = self.run
+        run.ask("AlterPartitionReassignments", run.any_node(), **body)
         run.side.settle()
         eventually(lambda: not run.side.ask("ListPartitionReassignments").topics, "the moves")
         self.show()
@@ -65,6 +67,16 @@ class Replicas:
             election_type=kinds.get(twist, 0),
             topic_partitions=[{"topic": name, "partitions": indexes}],
         )
+        self.show()
+
+    def prefer_another(self):
+        """An election that is needed, given more than one node."""
+        run, name = self.run, self.topic.name
+        (first,) = (p for p in run.side.describe(name).partitions if p.partition_index == 0)
+        partition = {"partition_index": 0, "replicas": run.replicas(first.leader_id + 1)}
+        self.move(topics=[{"name": name, "partitions": [partition]}])
+        asked = [{"topic": name, "partitions": [0]}]
+        run.ask("ElectLeaders", 0, run.deal("needed", [0, 1, 2]), topic_partitions=asked)
         self.show()
 
     def describe_dirs(self):
