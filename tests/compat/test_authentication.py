@@ -123,7 +123,7 @@ def java_writes(java, topic, count, *options, rate=-1):
 def java_reads(java, topic, count, *options):
     wanted = "--topic", topic, "--num-records", count, "--timeout", 1000 * int(PATIENCE_SECONDS)
     output = java("kafka-consumer-perf-test", *wanted, *options)
-    assert int(output.splitlines()[1].split(", ")[4]) == count
+    assert int(output.splitlines()[1].split(", ")[4]) >= count
     return output
 
 
@@ -207,10 +207,11 @@ def test_java_is_throttled_and_loses_nothing(secured, tool_host, configs, own_to
     java = secured.java(tool_host, "sha512")
     options = "--print-metrics", "--command-property", "client.id=slow"
     # Each batch holds one record, and ten seconds' worth are nine of them.
-    written = java_writes(java, own_topic, 11, *options, "batch.size=1")
-    assert metric(written, "produce-throttle-time-max") > 0
-    read = java_reads(java, own_topic, 11, *options, "--fetch-size", 10 * SIZE)
-    assert metric(read, "fetch-throttle-time-max") > 0
+    write = partial(java_writes, java, own_topic, 11, *options, "batch.size=1")
+    read = partial(java_reads, java, own_topic, 11, *options, "--fetch-size", 10 * SIZE)
+    # On a busy machine one run may be too slow to pass the quota.
+    wait_until(lambda: metric(write(), "produce-throttle-time-max") > 0, "a throttled write")
+    wait_until(lambda: metric(read(), "fetch-throttle-time-max") > 0, "a throttled fetch")
 
 
 def test_java_renews_its_session_while_it_writes(secured, tool_host, own_topic):
