@@ -52,15 +52,20 @@ def _kafka_gives_create_time(kafka, ours):
 
 
 def _only_we_have_it(kafka, ours):
-    return kafka is None
+    return kafka in (None, ABSENT)
 
 
 DIFFERENCES = [
-    Difference("Fewer requests", "ApiVersions", r"\w+\[.*\]", holds=_only_kafka_has_it),
+    Difference(
+        "Fewer requests",
+        "ApiVersions",
+        r"\w+\[(?!group\.|transaction\.).*\]",
+        holds=_only_kafka_has_it,
+    ),
     Difference(
         "Fixed features",
         "ApiVersions",
-        r"supported_features\[.*\](\.min_version)?",
+        r"supported_features\[(group|transaction)\.version\](\.min_version)?",
         holds=_kafka_allows_level_0,
     ),
     Difference(
