@@ -78,6 +78,7 @@ spec:
                 - omb-max
                 - omb-small
                 - perf-test
+                - native
                 - ladder
                 - echo
                 - burst
@@ -89,6 +90,7 @@ spec:
               driver:
                 enum:
                 - columnar
+                - native
                 - aiokafka
                 - aiokafka-batch
                 - librdkafka
@@ -96,7 +98,18 @@ spec:
                 - disk
                 type: string
                 description: The Kafka client that sends and reads the records, or disk for the storage
-                  engine alone.
+                  engine alone. native is the columnar client on StreamCluster's own protocol.
+              polling:
+                enum:
+                - events
+                - busy
+                type: string
+                description: With busy, workers spin on their sockets and never sleep. For columnar and
+                  native.
+              unixSocket:
+                type: boolean
+                description: 'For the native driver: use a broker''s Unix socket where it is on the same
+                  machine.'
               rate:
                 maxLength: 32
                 maximum: 100000000

@@ -7,6 +7,7 @@ from streamcluster_bench.layers import Fields
 
 _SMALLEST_PROTOBUF = 64
 _MOST_IDEMPOTENT_IN_FLIGHT = 5
+_NEVER_BUSY = ("aiokafka", "aiokafka-batch", "librdkafka", "kafka-perf", "disk")
 
 _Rules = Iterator[tuple[object, str]]
 """Whether each rule is broken, and what the user is then told."""
@@ -98,6 +99,10 @@ def _fault(chosen: Fields) -> _Rules:
 
 
 def _clients(chosen: Fields) -> _Rules:
+    if chosen["unixSocket"]:
+        yield from _needs(chosen, "unixSocket", driver="native")
+    if chosen["driver"] in _NEVER_BUSY:
+        yield from _needs(chosen, f"driver: {chosen['driver']}", polling="events")
     yield (
         chosen["payload"] == "protobuf" and chosen["recordSize"] < _SMALLEST_PROTOBUF,
         f"payload: protobuf needs a recordSize of {_SMALLEST_PROTOBUF} or more, "

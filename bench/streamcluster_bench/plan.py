@@ -46,6 +46,8 @@ class Plan:
     name: str
     """The preset's, or the OMB workload's."""
     driver: str
+    polling: Literal["events", "busy"]
+    unix_socket: bool
 
     pace: Literal["fixed", "max", "search"]
     rates: list[int]

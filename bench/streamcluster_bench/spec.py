@@ -19,12 +19,15 @@ PresetName = Literal[
     "omb-max",
     "omb-small",
     "perf-test",
+    "native",
     "ladder",
     "echo",
     "burst",
     "disk",
 ]
-DriverName = Literal["columnar", "aiokafka", "aiokafka-batch", "librdkafka", "kafka-perf", "disk"]
+DriverName = Literal[
+    "columnar", "native", "aiokafka", "aiokafka-batch", "librdkafka", "kafka-perf", "disk"
+]
 Compression = Literal["none", "gzip", "snappy", "lz4", "zstd"]
 Percentile = Literal["p50", "p75", "p90", "p95", "p99", "p999", "p9999"]
 
@@ -68,7 +71,12 @@ class BenchmarkSpec(Model):
     bootstrap_servers: str | None = None
     """Comma-separated host:port addresses of any Kafka-protocol cluster."""
     driver: Annotated[DriverName, WORD] | None = None
-    """The Kafka client that sends and reads the records, or disk for the storage engine alone."""
+    """The Kafka client that sends and reads the records, or disk for the storage engine alone.
+    native is the columnar client on StreamCluster's own protocol."""
+    polling: Annotated[Literal["events", "busy"], WORD] | None = None
+    """With busy, workers spin on their sockets and never sleep. For columnar and native."""
+    unix_socket: bool | None = None
+    """For the native driver: use a broker's Unix socket where it is on the same machine."""
 
     rate: values.Pace | None = None
     """Records per second over all producers; or max, for flat out; or search, for the highest

@@ -57,9 +57,15 @@ def run(
         str | None,
         _workload(
             metavar="NAME",
-            help="columnar, aiokafka, aiokafka-batch, librdkafka, kafka-perf or disk.",
+            help="columnar, native, aiokafka, aiokafka-batch, librdkafka, kafka-perf or disk.",
         ),
     ] = None,
+    polling: Annotated[
+        str | None, _workload(metavar="HOW", help="events, or busy to spin on the sockets.")
+    ] = None,
+    unix_socket: Annotated[
+        bool, _workload("--unix-socket", help="With native, prefer a broker's Unix socket.")
+    ] = False,
     rate: Annotated[
         str | None, _workload(metavar="N", help="Records per second in all, or max, or search.")
     ] = None,
@@ -140,6 +146,8 @@ def run(
             "preset": preset,
             "bootstrapServers": bootstrap,
             "driver": driver,
+            "polling": polling,
+            "unixSocket": unix_socket or None,
             "rate": rate,
             "warmup": warmup,
             "duration": duration,

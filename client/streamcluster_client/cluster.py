@@ -4,12 +4,17 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
-from typing import Any, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar, cast
 
 from streamcluster_client.addresses import Address, parse_bootstrap
 from streamcluster_client.connection import Connection
 from streamcluster_client.errors import BACKOFF, KafkaError, check, refusal, require_positive
 from streamcluster_client.metadata import Metadata
+from streamcluster_client.native.connection import (
+    FEATURES_REQUEST,
+    NativeConnection,
+    require_support,
+)
 from streamcluster_client.partition import Partition
 from streamcluster_client.security import Security
 from streamcluster_wire.errors import ErrorCode
@@ -24,6 +29,7 @@ from streamcluster_wire.messages.produce import ProduceRequest
 
 log = logging.getLogger("streamcluster_client")
 T = TypeVar("T")
+ProtocolName = Literal["kafka", "native"]
 
 METADATA_MAX_AGE = 30.0
 # How long one broker has to answer before the next is asked as well.
@@ -44,12 +50,19 @@ class Cluster:
         *,
         request_timeout: float = 30.0,
         security: Security | None = None,
+        protocol: ProtocolName = "kafka",
+        unix_socket: bool = False,
     ) -> None:
+        if protocol not in ("kafka", "native"):
+            raise ValueError(f'protocol must be "kafka" or "native", not {protocol!r}')
+        if unix_socket and protocol != "native":
+            raise ValueError('unix_socket needs protocol="native"')
         require_positive(request_timeout=request_timeout)
         if len(client_id.encode()) >= 2**15:
             raise ValueError("client_id must be shorter than 32 KiB")
         self.metadata = Metadata()
         self.request_timeout = request_timeout
+        self.is_native = protocol == "native"
         # Called after each refresh.
         self.listeners: list[Callable[[], None]] = []
         # The topics that are refreshed unasked.
@@ -58,6 +71,7 @@ class Cluster:
         self._client_id = client_id
         self._security = security or Security()
         self._connections: dict[tuple[Address, str], Connection] = {}
+        self._misled: set[Address] | None = set() if unix_socket else None
         self._last_answered: Address | None = None
         self._ever_listed: set[Address] = set()
         self._is_stale = asyncio.Event()
@@ -68,6 +82,8 @@ class Cluster:
         """Raises, within about 4 s, if no bootstrap address answers."""
         try:
             await self.refresh([])
+            if self.is_native:
+                require_support(await self._ask_any(FEATURES_REQUEST), self._last_answered)
         except BaseException:
             self._close_connections()
             raise
@@ -173,6 +189,14 @@ class Cluster:
         self.metadata.doubt(partition)
         self.want_refresh()
 
+    def take_hint(self, partition: Partition, refuser: int, node: int, epoch: int) -> bool:
+        """Whether the leader that a refusal names can be tried at once."""
+        self.want_refresh()
+        return node != refuser and self.metadata.take_hint(partition, node, epoch)
+
+    def native_connection(self, node: int) -> NativeConnection:
+        return cast(NativeConnection, self.connection(node, "native"))
+
     def connection(self, node: int, use: str) -> Connection:
         """A broker answers each connection in order, so each use has one of its own."""
         if (address := self.metadata.nodes.get(node)) is None:
@@ -184,8 +208,10 @@ class Cluster:
         connection = self._connections.get((address, use))
         if connection is None or (connection.error and _is_spent(connection)):
             on_slow = (lambda: None) if use == "metadata" else self.want_refresh
-            connection = Connection(
-                address, self._client_id, self.request_timeout, on_slow, self._security
+            common = (address, self._client_id, self.request_timeout, on_slow, self._security)
+            is_native = use == "native"
+            connection = (
+                NativeConnection(*common, self._misled) if is_native else Connection(*common)
             )
             if self._is_closed:
                 connection.close()

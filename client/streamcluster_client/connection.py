@@ -24,10 +24,10 @@ CONNECT_TIMEOUT = 4.0
 # An answer that is this late makes the client look for other leaders.
 SLOW_AFTER = 0.3
 # Time is counted in ticks of the loop, so a program that blocks the loop times nothing out.
-_TICK = 0.1
+TICK = 0.1
 _LARGEST_GREETING = 1 << 16
 _LARGEST_RESPONSE = 1 << 30
-_LONGEST_THROTTLE = 300.0
+LONGEST_THROTTLE = 300.0
 # A session is renewed at this share of its life, but Kafka refuses two renewals in one second.
 _RENEW_AT = 0.8
 _SHORTEST_SESSION = 1.05
@@ -75,7 +75,7 @@ class Connection(FrameReader):
         self._awaited: deque[tuple[int, Form | None, Callback, float]] = deque()
         self._correlation_id = 0
         self._silent_ticks = 0
-        self._timer: asyncio.TimerHandle | None = self._loop.call_later(_TICK, self._tick)
+        self._timer: asyncio.TimerHandle | None = self._loop.call_later(TICK, self._tick)
         self._drain: asyncio.TimerHandle | None = None
         self._session = self._loop.create_task(self._keep_session())
 
@@ -91,9 +91,13 @@ class Connection(FrameReader):
                 self.connection_lost(error)
             self.close("Unreachable", causes.cause_of(error))
 
+    async def _dial(self) -> asyncio.Transport:
+        transport, _ = await self._loop.create_connection(lambda: self, *self.address)
+        return transport
+
     async def _open(self) -> None:
         security = self._security
-        transport, _ = await self._loop.create_connection(lambda: self, *self.address)
+        transport = await self._dial()
         if context := security.context():
             self._suspicion = causes.NO_HANDSHAKE
             name = security.server_name or self.address.host
@@ -130,7 +134,7 @@ class Connection(FrameReader):
         """The broker reads nothing meanwhile, so its silence does not count."""
         if self._throttle:
             self._throttle.cancel()
-        self._is_holding, self._silent_ticks = True, -int(seconds / _TICK)
+        self._is_holding, self._silent_ticks = True, -int(seconds / TICK)
         self._throttle = self._loop.call_later(seconds, self._end_throttle)
 
     def _end_throttle(self) -> None:
@@ -194,7 +198,7 @@ class Connection(FrameReader):
             self._silent_ticks = 0
         self._awaited.append((number, form if is_answered else None, callback, held))
         if self._timer is None:
-            self._timer = self._loop.call_later(_TICK, self._tick)
+            self._timer = self._loop.call_later(TICK, self._tick)
         if self._transport.is_closing():
             return  # `connection_lost` is on its way.
         if len(chunks) == 1:
@@ -246,7 +250,7 @@ class Connection(FrameReader):
         if self.is_ready and form.api.request is not ApiVersionsRequest:
             self._suspicion = None
         if (throttle_ms := getattr(response, "throttle_time_ms", 0)) > 0:
-            self._hold(min(throttle_ms / 1000, _LONGEST_THROTTLE))
+            self._hold(min(throttle_ms / 1000, LONGEST_THROTTLE))
         self._awaited.popleft()[2](response)
 
     def frame_refused(self, size: int) -> None:
@@ -271,10 +275,10 @@ class Connection(FrameReader):
         if self.is_ready and not self._awaited:
             self._timer = None
             return
-        self._timer = self._loop.call_later(_TICK, self._tick)
-        late = self._silent_ticks * _TICK - (self._awaited[0][3] if self._awaited else 0)
+        self._timer = self._loop.call_later(TICK, self._tick)
+        late = self._silent_ticks * TICK - (self._awaited[0][3] if self._awaited else 0)
         self._silent_ticks += 1
-        if not self.is_ready and late >= CONNECT_TIMEOUT - _TICK:
+        if not self.is_ready and late >= CONNECT_TIMEOUT - TICK:
             silence = f"no answer in {CONNECT_TIMEOUT:g} s"
             suspicion = self._socket and self._suspicion
             self.close("Unreachable", f"{suspicion} ({silence})" if suspicion else silence)

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Awaitable, Iterable, Mapping
 from typing import Literal, Self
 
-from streamcluster_client.cluster import Cluster, log, stop
+from streamcluster_client.cluster import Cluster, ProtocolName, log, stop
 from streamcluster_client.coordinator import Coordinator
 from streamcluster_client.errors import KafkaError, refusal, require_positive
 from streamcluster_client.feed import Fetching
@@ -51,6 +51,8 @@ class Consumer:
         request_timeout: float = 30.0,
         client_id: str = "streamcluster",
         security: Security | None = None,
+        protocol: ProtocolName = "kafka",
+        unix_socket: bool = False,
     ) -> None:
         if isinstance(topics, str):
             raise TypeError(f"topics is a list of names, such as [{topics!r}]")
@@ -73,7 +75,12 @@ class Consumer:
         if not session_timeout > heartbeat_interval:
             raise ValueError("session_timeout must be above heartbeat_interval")
         self.cluster = Cluster(
-            bootstrap, client_id, request_timeout=request_timeout, security=security
+            bootstrap,
+            client_id,
+            request_timeout=request_timeout,
+            security=security,
+            protocol=protocol,
+            unix_socket=unix_socket,
         )
         self._topics = list(dict.fromkeys(topics or ()))
         self._commit_interval = commit_interval if group else None
@@ -173,6 +180,7 @@ class Consumer:
     def pause(self) -> None:
         """Fetch and hand out nothing, but stay in the group."""
         self._inbox.is_paused = True
+        self._fetcher.route()
 
     def resume(self) -> None:
         self._inbox.is_paused = False

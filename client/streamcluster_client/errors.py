@@ -52,6 +52,10 @@ class KafkaError(Exception):
         return self.code in RETRIABLE or self.name in _RETRIABLE_NAMES
 
 
+# For a batch that may go again at once: the one before it was refused, or its new leader is known.
+SEND_AGAIN = KafkaError("Disconnected", "the broker ended its stream")
+
+
 def refusal(number: int, subject: str, detail: str | None = None) -> KafkaError:
     """The error for a code in a broker's answer."""
     try:

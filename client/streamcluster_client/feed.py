@@ -20,7 +20,7 @@ from streamcluster_wire.messages.fetch import (
 # Later versions name topics by id, and add nothing that is used here.
 _FETCH_VERSION = 12
 # Once a response has expanded to this much, the rest of it is fetched again later.
-_EXPANSION_PER_RESPONSE = 64 << 20
+EXPANSION_PER_RESPONSE = 64 << 20
 # While a partition is left out, a fetch is not held for long.
 _SHORT_WAIT = 0.1
 
@@ -115,7 +115,7 @@ class Feed:
 
     def _unpack(self, asked: _Asked, response: FetchResponse) -> list[Parcel]:
         parcels = []
-        room = _EXPANSION_PER_RESPONSE
+        room = EXPANSION_PER_RESPONSE
         cursors = self.cursors
         for topic in response.responses:
             for result in topic.partitions:

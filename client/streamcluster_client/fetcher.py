@@ -8,6 +8,7 @@ from streamcluster_client.errors import BACKOFF, KafkaError, refusal
 from streamcluster_client.feed import Feed, Fetching
 from streamcluster_client.inbox import Cursor, Inbox
 from streamcluster_client.metadata import NO_NODE
+from streamcluster_client.native.feed import NativeFeed
 from streamcluster_client.offsets import LATEST, try_offsets
 from streamcluster_client.partition import Partition
 from streamcluster_wire.errors import ErrorCode
@@ -30,7 +31,7 @@ class Fetcher:
         self._settings = settings
         self._start = start
         self._committed = committed
-        self._feeds: dict[int, Feed] = {}
+        self._feeds: dict[int, Feed | NativeFeed] = {}
         self._finder: asyncio.Task[None] | None = None
         self._unknown_since: dict[Cursor, float] = {}
         self._is_running = False
@@ -83,10 +84,15 @@ class Fetcher:
         cursor.node = node
         if node != NO_NODE:
             if node not in self._feeds:
-                feed = Feed(node, self._cluster, self._settings, self.inbox, self._failed)
-                self._feeds[node] = feed
+                common = (node, self._cluster, self._settings, self.inbox, self._failed)
+                is_native = self._cluster.is_native
+                self._feeds[node] = NativeFeed(*common, self._moved) if is_native else Feed(*common)
             self._feeds[node].cursors[cursor] = None
             self._feeds[node].interrupt()
+
+    def _moved(self, cursor: Cursor) -> None:
+        self._move(cursor, self._cluster.metadata.leader(cursor.partition))
+        self._feeds[cursor.node].fetch()
 
     def _check_known(self, cursor: Cursor) -> None:
         metadata = self._cluster.metadata

@@ -4,7 +4,6 @@ from streamcluster_client.delivery cimport Batch
 from streamcluster_client.lane cimport Lane
 
 
-@cython.final
 cdef class Link:
     cdef readonly object connection
     cdef object _cluster, _settings, _outcome, _timeout_ms, _loop, _timer

@@ -28,6 +28,12 @@ class Metadata:
         if partition in self._leaders:
             self._leaders[partition] = (self._leaders[partition][0], -1)
 
+    def take_hint(self, partition: Partition, node: int, epoch: int) -> bool:
+        """Believe a broker that names a newer leader, and say whether that node leads now."""
+        if node in self.nodes and epoch > self._leaders.get(partition, (NO_NODE, -1))[1]:
+            self._leaders[partition] = (node, epoch)
+        return NO_NODE != node == self.leader(partition)
+
     def update(self, response: MetadataResponse) -> None:
         self.nodes = {node.node_id: Address(node.host, node.port) for node in response.brokers}
         for topic in response.topics:

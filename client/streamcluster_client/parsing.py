@@ -123,17 +123,37 @@ def parse(
     records to leave out, as the response gives them.
     """
     scan: _Scan = _Scan(data)
+    return _read(scan, partition, offset, room, aborted), scan.next_offset, scan.plain_size
+
+
+def parse_pushed(
+    partition: Partition,
+    data: memoryview,
+    offset: cython.longlong,
+    room: cython.longlong,
+    aborted: Any = None,
+) -> tuple[Records, int, int, bool]:
+    """As `parse`, and whether it came to the end of the data."""
+    scan: _Scan = _Scan(data)
+    records = _read(scan, partition, offset, room, aborted)
+    return records, scan.next_offset, scan.plain_size, scan.is_whole
+
+
+@cython.cfunc
+def _read(
+    scan: _Scan, partition: Any, offset: cython.longlong, room: cython.longlong, aborted: Any
+) -> Records:
     scan.next_offset = offset
     try:
         scan.check_batches(room)
     except BatchError:
         if scan.next_offset == offset:
             raise
-    plain = data if scan.expanded is None else scan.expanded[: scan.plain_size]
+    plain = scan.data if scan.expanded is None else scan.expanded[: scan.plain_size]
     cells = allocate(6 * 8 * scan.count)
     count = scan.index(plain, cells, offset, _Aborts(aborted) if aborted else None)
     table = _ndarray((6, count), _INT64, cells, 0, (8 * scan.count, 8))
-    return Records(partition, plain, table), scan.next_offset, scan.plain_size
+    return Records(partition, plain, table)
 
 
 @cython.final
@@ -176,6 +196,7 @@ class _Scan:
     plain_size: cython.longlong
     count: cython.longlong
     next_offset: cython.longlong
+    is_whole: cython.bint
 
     def __init__(self, data: memoryview) -> None:
         self.data = data
@@ -208,6 +229,7 @@ class _Scan:
             self.count += count
             self.next_offset = max(self.next_offset, _end_offset(header))
             position += size
+        self.is_whole = position == self.held.len
 
     @cython.cfunc
     def copy(
@@ -255,7 +277,7 @@ class _Scan:
             if added < 0:
                 if wanted == first:
                     raise _malformed(header)
-                self.next_offset = wanted
+                self.next_offset, self.is_whole = wanted, False
                 break
             filled += added
             wanted = max(wanted, _end_offset(header))

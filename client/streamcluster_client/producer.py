@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from streamcluster_client.building import Rows
-from streamcluster_client.cluster import Cluster
+from streamcluster_client.cluster import Cluster, ProtocolName
 from streamcluster_client.columns import Column
 from streamcluster_client.delivery import Receipt
 from streamcluster_client.errors import KafkaError, refusal, require_positive
@@ -47,6 +47,8 @@ class Producer:
         delivery_timeout: float = 120.0,
         client_id: str = "streamcluster",
         security: Security | None = None,
+        protocol: ProtocolName = "kafka",
+        unix_socket: bool = False,
     ) -> None:
         if acks not in _ACKS:
             raise ValueError(f'acks must be "all", 1 or 0, not {acks!r}')
@@ -66,7 +68,12 @@ class Producer:
                 f"an idempotent producer needs in_flight of 5 or less, not {in_flight}"
             )
         self.cluster = Cluster(
-            bootstrap, client_id, request_timeout=request_timeout, security=security
+            bootstrap,
+            client_id,
+            request_timeout=request_timeout,
+            security=security,
+            protocol=protocol,
+            unix_socket=unix_socket,
         )
         self._settings = Sending(
             acks=_ACKS[acks],
@@ -139,9 +146,13 @@ class Producer:
         """Connect to the topic's leaders, so that the first send does not wait for that."""
         count, cluster = await self.partitions(topic), self.cluster
         leaders = {cluster.metadata.leader(Partition(topic, number)) for number in range(count)}
-        connections = [cluster.connection(node, "produce") for node in leaders - {NO_NODE}]
+        greetings = (
+            cluster.native_connection(node).wait_open()
+            if cluster.is_native
+            else cluster.connection(node, "produce").call(ApiVersionsRequest(), 0)
+            for node in leaders - {NO_NODE}
+        )
         # A send finds out about one that fails, and tries again.
-        greetings = (connection.call(ApiVersionsRequest(), 0) for connection in connections)
         await asyncio.gather(*greetings, return_exceptions=True)
 
     async def send(

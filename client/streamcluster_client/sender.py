@@ -11,10 +11,11 @@ from contextlib import suppress
 from streamcluster_client.building import Builder, Rows
 from streamcluster_client.cluster import Cluster, stop
 from streamcluster_client.delivery import Batch, Delivery, Receipt
-from streamcluster_client.errors import BACKOFF, KafkaError, check
+from streamcluster_client.errors import BACKOFF, SEND_AGAIN, KafkaError, check
 from streamcluster_client.lane import NO_PRODUCER, Lane
 from streamcluster_client.link import Link, Sending
 from streamcluster_client.metadata import NO_NODE
+from streamcluster_client.native.link import NativeLink
 from streamcluster_client.partition import Partition
 from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.messages.producers import InitProducerIdRequest
@@ -144,7 +145,8 @@ class Sender:
             if lane.leader == NO_NODE:
                 self._cluster.want_refresh()
                 return
-            link = Link(lane.leader, self._cluster, self._settings, self._landed)
+            kind = NativeLink if self._cluster.is_native else Link
+            link = kind(lane.leader, self._cluster, self._settings, self._landed)
             self._links[lane.leader] = link
         link.offer(lane, is_due)
 
@@ -169,6 +171,8 @@ class Sender:
         if not isinstance(outcome, KafkaError):
             lane.acknowledged()
             self._settle(lane, batch, outcome, None)
+        elif outcome is SEND_AGAIN:
+            lane.bounced(outcome, False)
         elif outcome.code == ErrorCode.DUPLICATE_SEQUENCE_NUMBER:
             lane.acknowledged()
             self._settle(lane, batch, -1, None)
@@ -182,7 +186,7 @@ class Sender:
         else:
             lane.refused()
             self._settle(lane, batch, -1, outcome)
-        if not could_send and lane.waiting:
+        if (not could_send or outcome is SEND_AGAIN) and lane.waiting:
             self._offer(lane, True)
 
     def _rested(self, lane: Lane) -> None:

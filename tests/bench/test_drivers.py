@@ -22,13 +22,15 @@ from streamcluster_wire.compression import Compression
 from tests.groups.admin import Admin
 from tests.harness.cluster import PATIENCE_SECONDS, LocalCluster
 
-CLIENTS = ["columnar", "aiokafka", "aiokafka-batch", "librdkafka"]
+CLIENTS = ["columnar", "native", "aiokafka", "aiokafka-batch", "librdkafka"]
 PARTITIONS = 2
 
 every_driver = pytest.mark.parametrize("name", [*CLIENTS, "disk"])
 every_client = pytest.mark.parametrize("name", CLIENTS)
 # aiokafka-batch has aiokafka's consumer.
-every_consumer = pytest.mark.parametrize("name", ["columnar", "aiokafka", "librdkafka", "disk"])
+every_consumer = pytest.mark.parametrize(
+    "name", ["columnar", "native", "aiokafka", "librdkafka", "disk"]
+)
 every_member = pytest.mark.parametrize("name", ["columnar", "aiokafka", "librdkafka"])
 disk_only = pytest.mark.parametrize("name", ["disk"])
 

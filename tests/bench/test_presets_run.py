@@ -15,6 +15,7 @@ TIMED = {"warmup": "0s", "duration": "200ms", "maxBytes": "200Mi"}
 COUNTED = {"warmupRecords": 100, "records": 1000}
 SHORTENED = {
     "perf-test": COUNTED,
+    "native": COUNTED | {"polling": "busy", "unixSocket": True},
     "disk": COUNTED,
     "ladder": COUNTED | {"rates": [5000, 10_000]},
     # No trial can meet this target, so the search is short on any machine.

@@ -18,6 +18,8 @@ from streamcluster_bench.drivers.base import (
 )
 from streamcluster_bench.plan import Plan
 from streamcluster_client import Column, KafkaError, Partition
+from streamcluster_client.cluster import ProtocolName
+from streamcluster_wire.errors import ErrorCode
 
 _SESSION_SECONDS = 12
 
@@ -27,7 +29,9 @@ def _client_errors() -> Iterator[None]:
     try:
         yield
     except KafkaError as error:
-        raise ClientError(error.name) from error
+        # These stop a run before it starts, and the name alone would not say why.
+        is_unspoken = error.code == ErrorCode.UNSUPPORTED_VERSION
+        raise ClientError(str(error) if is_unspoken else error.name) from error
 
 
 def _report(done: Done, delivery: "asyncio.Future[client.Receipt]") -> None:
@@ -36,12 +40,14 @@ def _report(done: Done, delivery: "asyncio.Future[client.Receipt]") -> None:
 
 
 class _Producer:
-    def __init__(self, plan: Plan, topic: str) -> None:
+    def __init__(self, plan: Plan, topic: str, protocol: ProtocolName) -> None:
         self._topic = topic
         acks: Any = plan.acks if plan.acks == "all" else int(plan.acks)
         self._client = client.Producer(
             plan.bootstrap,
             acks=acks,
+            protocol=protocol,
+            unix_socket=plan.unix_socket,
             idempotent=plan.idempotent,
             linger=0,
             batch_size=plan.batch_size,
@@ -70,11 +76,13 @@ class _Producer:
 
 
 class _Consumer:
-    def __init__(self, plan: Plan, source: Source) -> None:
+    def __init__(self, plan: Plan, source: Source, protocol: ProtocolName) -> None:
         self._source = source
         self._client = client.Consumer(
             plan.bootstrap,
             [source.topic] if source.offsets is None else None,
+            protocol=protocol,
+            unix_socket=plan.unix_socket,
             group=source.group,
             commit_interval=plan.commit_interval or None,
             partition_fetch_size=plan.partition_fetch_size,
@@ -109,10 +117,17 @@ class _Consumer:
         return [Fetched(read.partition, read.offsets, read.values) for read in reads]
 
 
-class _Columnar:
+class Columnar:
     lingers = False
-    producer = _Producer
-    consumer = _Consumer
+
+    def __init__(self, protocol: ProtocolName) -> None:
+        self._protocol = protocol
+
+    def producer(self, plan: Plan, topic: str) -> _Producer:
+        return _Producer(plan, topic, self._protocol)
+
+    def consumer(self, plan: Plan, source: Source) -> _Consumer:
+        return _Consumer(plan, source, self._protocol)
 
     @property
     def versions(self) -> dict[str, str]:
@@ -120,7 +135,10 @@ class _Columnar:
 
     def unused(self, plan: Plan) -> list[str]:
         # Cutting columns into single records would only make the generator the limit.
-        return ["pollRecords"] if plan.poll_records else []
+        unused = ["pollRecords"] if plan.poll_records else []
+        if self._protocol == "native" and plan.fetch_min_size > 1:
+            unused += ["fetchMinSize", "fetchWait"]
+        return unused
 
 
-DRIVER: Driver = _Columnar()
+DRIVER: Driver = Columnar("kafka")

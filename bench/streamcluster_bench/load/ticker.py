@@ -1,6 +1,7 @@
 """Timers finer than the event loop's whole milliseconds, which would show in every latency.
 
-On Linux one timerfd serves them all. Elsewhere the loop's own timers are used.
+On Linux one timerfd serves them all. Elsewhere the loop's own timers are used. A loop that spins
+anyway looks at the clock in each turn.
 """
 
 import asyncio
@@ -21,7 +22,8 @@ class Ticker:
 
     is_precise = sys.platform == "linux"
 
-    def __init__(self) -> None:
+    def __init__(self, *, spins: bool = False) -> None:
+        self._spins = spins
         self._loop = asyncio.get_running_loop()
         self._waiting: list[tuple[float, int, Callable[[], None]]] = []
         self._order = itertools.count()
@@ -39,6 +41,8 @@ class Ticker:
         wait = moment - time.monotonic()
         if wait <= 0:
             self._loop.call_soon(callback)
+        elif self._spins:
+            self._loop.call_soon(self._look, moment, callback)
         elif not self.is_precise:
             self._loop.call_later(math.ceil(wait * 1000) / 1000, callback)
         else:
@@ -47,7 +51,14 @@ class Ticker:
             if self._waiting[0] is entry and not self._is_firing:
                 self._arm()
 
+    def _look(self, moment: float, callback: Callable[[], None]) -> None:
+        if time.monotonic() >= moment:
+            callback()
+        elif self._spins:
+            self._loop.call_soon(self._look, moment, callback)
+
     def close(self) -> None:
+        self._spins = False
         if self.is_precise:
             self._loop.remove_reader(self._descriptor)
             os.close(self._descriptor)

@@ -19,7 +19,7 @@ from streamcluster_bench.measure.meter import Meter
 from streamcluster_bench.measure.schedule import Schedule
 from streamcluster_bench.measure.tally import Status
 from streamcluster_bench.probes.generator import Counters, route_to
-from streamcluster_client import Partition
+from streamcluster_client import BusyPolling, Partition
 
 _ALL_BUFFERS_BYTES = 256 << 20
 _TURN_BYTES = 1 << 20
@@ -60,7 +60,8 @@ class _Station:
         self._interface = route_to(order.broker)[0] if order.broker else None
         self._clients = Clients(order.plan, driver, order.share)
         self._payloads = payloads_for(order.plan, batch_records(order.plan))
-        self._ticker = Ticker()
+        self._ticker = Ticker(spins=order.plan.polling == "busy")
+        self._polling = BusyPolling()
         self._tasks: list[asyncio.Task[None]] = []
         self._positions = [
             {
@@ -81,9 +82,12 @@ class _Station:
         self._tasks = [asyncio.create_task(self._read(each)) for each in self._clients.readers]
         self._tasks += [asyncio.create_task(e.run(self._note)) for e in self._clients.echoes]
         await self._clients.settle()
+        if self._plan.polling == "busy":
+            self._polling.start()
         gc.freeze()  # a full collection over the imported modules would show in the tail
 
     async def close(self) -> None:
+        self._polling.stop()
         self._stop_at(0)
         for task in self._tasks:
             task.cancel()

@@ -1,5 +1,7 @@
 # What a field is when neither the preset nor the user sets it.
 driver: columnar
+polling: events
+unixSocket: false
 
 rate: 5000
 burst: 1

@@ -1,0 +1,1 @@
+"""The native protocol: streams of appends, and subscriptions that the broker pushes."""
