@@ -72,11 +72,12 @@ def test_an_offset_counts_once_its_marker_commits_it(rig, version, commit, offse
 def test_an_offset_is_unstable_from_when_it_is_accepted_until_its_marker_has_committed(rig):
     rig.journal.slow = True
     send(rig, P, {ORDERS: 2})
+    assert stable_offset(rig) == UNSTABLE
     rig.journal.mark(P, True)
-    for _ in range(2):
-        assert stable_offset(rig) == UNSTABLE
-        rig.journal.settle()
-    assert stable_offset(rig) == 2
+    rig.journal.settle()
+    assert rig.offsets() == {}
+    rig.journal.settle()
+    assert rig.offsets() == {ORDERS: 2}
 
 
 def test_a_marker_that_may_be_lost_shows_nothing_on_a_new_coordinator(rig):
@@ -98,7 +99,8 @@ def test_a_write_that_timed_out_is_not_repeated_behind_the_abort(rig):
     rig.runtime.advance(10)
     while rig.journal.waiting:
         rig.journal.settle()
-    assert (stable_offset(rig), len(rig.journal.batches)) == (-1, 2)
+    rig.journal.slow = False
+    assert (len(rig.journal.batches), stable_offset(rig)) == (2, -1)
 
 
 def test_a_marker_that_overtakes_a_verified_write_refuses_it(rig):

@@ -141,3 +141,26 @@ def test_a_new_coordinator_shows_no_offset_that_may_yet_be_lost(scene, load):
     scene.heal()
     scene.run_until(lambda: fetched == [1], "the offset")
     load.recover()
+
+
+def test_a_replaced_coordinator_gives_no_stale_offset(scene, load):
+    producer, reader = begun(load, 2), load.transactor("app", 2)
+    producer.run(producer.send_offsets())
+    producer.run(producer.end(True))
+    scene.run(0.5)
+    scene.cut([B], [A, C])
+    scene.store.unreachable_from.add(B)
+    # Safety must not rest on the end of its lease.
+    stale = scene.machines[B].processes[0].shard
+    scene.invariants.further_checks.append(lambda _: setattr(stale.dispatcher, "lease_until", 1e9))
+    producer.begin()
+    producer.run(producer.send_offsets())
+    producer.run(producer.end(True))
+    reader.leader_of = lambda *_: B
+    fetched = reader.start(reader.fetch_position())
+    scene.run(10)
+    assert fetched == []
+    del reader.leader_of
+    scene.run_until(lambda: fetched == [2], "the new coordinator's offset")
+    scene.invariants.further_checks.pop()
+    load.recover()

@@ -1,6 +1,7 @@
 """OffsetFetch and OffsetDelete."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 
 from streamcluster_broker.api.call import Call
 from streamcluster_broker.groups.directory import Directory
@@ -35,6 +36,8 @@ _FIRST_FETCH_VERSION_BY_ID = 10
 _Wanted = Sequence[tuple[str | bytes, Iterable[int]]]
 # By topic as above, then by partition. Whatever a request names twice is answered once.
 _Found = dict[str | bytes, dict[int, tuple[CommittedOffset, ErrorCode]]]
+# By group, what came of proving that this shard is its coordinator.
+_Verdicts = dict[str, ErrorCode]
 
 
 class OffsetApi:
@@ -43,12 +46,38 @@ class OffsetApi:
         self._directory = directory
 
     def fetch(self, call: Call, request: OffsetFetchRequest) -> None:
+        """A stale offset would have an exactly-once application do committed work again.
+
+        So for a stable fetch of a group that uses transactions, this shard proves that it leads.
+        """
+        is_batched = call.version >= _FIRST_BATCHED_FETCH_VERSION
+        group_ids = [g.group_id for g in request.groups] if is_batched else [request.group_id]
+        doubted = {
+            group_id: partition
+            for group_id in (group_ids if request.require_stable else ())
+            if (partition := self._directory.find(group_id))
+            and partition.has_loaded(group_id)
+            and group_id in partition.offsets.pending.users
+        }
+        verdicts: _Verdicts = {}
+
+        def proven(group_id: str, error: ErrorCode) -> None:
+            verdicts[group_id] = error
+            if len(verdicts) == len(doubted):
+                self._fetch(call, request, verdicts)
+
+        if not doubted:
+            self._fetch(call, request, verdicts)
+        for group_id, led in doubted.items():
+            led.prove_leadership(group_id, partial(proven, group_id))
+
+    def _fetch(self, call: Call, request: OffsetFetchRequest, verdicts: _Verdicts) -> None:
         if call.version < _FIRST_BATCHED_FETCH_VERSION:
-            call.reply(self._fetch_only_group(request, call.version))
+            call.reply(self._fetch_only_group(request, call.version, verdicts))
             return
         by_id = call.version >= _FIRST_FETCH_VERSION_BY_ID
         groups = [
-            self._fetch_group(group, by_id, request.require_stable)
+            self._fetch_group(group, by_id, request.require_stable, verdicts)
             for group in {group.group_id: group for group in request.groups}.values()
         ]
         call.reply(OffsetFetchResponse(groups=groups))
@@ -87,11 +116,13 @@ class OffsetApi:
         else:
             answer(ErrorCode.NONE)
 
-    def _fetch_only_group(self, request: OffsetFetchRequest, version: int) -> OffsetFetchResponse:
+    def _fetch_only_group(
+        self, request: OffsetFetchRequest, version: int, verdicts: _Verdicts
+    ) -> OffsetFetchResponse:
         wanted: _Wanted | None = None
         if request.topics is not None:
             wanted = [(topic.name, topic.partition_indexes) for topic in request.topics]
-        table = self._table_to_read(request.group_id, None, -1)
+        table = verdicts.get(request.group_id) or self._table_to_read(request.group_id, None, -1)
         error, found = ErrorCode.NONE, _Found()
         if not isinstance(table, ErrorCode):
             found = self._select(table, request.group_id, wanted, False, request.require_stable)
@@ -119,9 +150,11 @@ class OffsetApi:
         return OffsetFetchResponse(topics=topics, error_code=error)
 
     def _fetch_group(
-        self, group: OffsetFetchRequestGroup, by_id: bool, stable: bool
+        self, group: OffsetFetchRequestGroup, by_id: bool, stable: bool, verdicts: _Verdicts
     ) -> OffsetFetchResponseGroup:
-        table = self._table_to_read(group.group_id, group.member_id, group.member_epoch)
+        table = verdicts.get(group.group_id) or self._table_to_read(
+            group.group_id, group.member_id, group.member_epoch
+        )
         if isinstance(table, ErrorCode):
             return OffsetFetchResponseGroup(group_id=group.group_id, error_code=table)
         wanted: _Wanted | None = None

@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 RELOAD_SECONDS = 5.0
 # So many tombstones fit in one batch, even with the longest of group ids.
 _TOMBSTONES_PER_WRITE = 200
+_NOWHERE = ("", -1)
 
 
 class GroupPartition:
@@ -88,6 +89,7 @@ class GroupPartition:
             self.dying.discard(group.id)
             if not error:
                 self.table.remove(group.id)
+                self.offsets.pending.users.discard(group.id)
             done(error)
 
         def remove_offsets(error: ErrorCode) -> None:
@@ -101,6 +103,10 @@ class GroupPartition:
         self.dying.add(group.id)
         # This write goes first, so that every commit that was under way is in the table after it.
         self.table.erase(group.id, remove_offsets)
+
+    def prove_leadership(self, group_id: str, done: Done) -> None:
+        """Commit a record that changes nothing, as a coordinator that was replaced cannot."""
+        self.offsets.remove(group_id, [_NOWHERE], done)
 
     def follow_settings(self) -> None:
         in_force = self._config.offsets_retention_check_interval_ms
@@ -126,6 +132,7 @@ class GroupPartition:
             self._timer = self._runtime.call_later(RELOAD_SECONDS, self.load)
             return
         self.table.finish_load(self.offsets.group_ids())
+        self.offsets.pending.users.intersection_update(self.groups)
         self.loaded = True
         self._unsettled = replay.unsettled
         self.journal.on_marker = self.offsets.end_transaction

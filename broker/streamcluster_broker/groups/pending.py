@@ -19,6 +19,8 @@ def pending_weight(value: CommittedOffset | None) -> int:
 
 class PendingOffsets:
     def __init__(self, budget: Budget) -> None:
+        # The groups that have ever had one, as far as the log shows.
+        self.users: set[str] = set()
         self._budget = budget
         self._by_group: dict[str, dict[TopicPartition, _Candidates]] = {}
         self._by_producer: dict[int, dict[tuple[str, TopicPartition], None]] = {}
@@ -35,6 +37,7 @@ class PendingOffsets:
     def add(
         self, producer_id: int, group_id: str, where: TopicPartition, value: CommittedOffset
     ) -> None:
+        self.users.add(group_id)
         candidates = self._by_group.setdefault(group_id, {}).setdefault(where, {})
         if producer_id in candidates:
             self._budget.charge(-pending_weight(candidates.pop(producer_id)))
