@@ -70,5 +70,7 @@ class CommittedReader(Consumer):
             self.values += self.committed.values[offset : info.last_offset + 1]
 
     def _note_stable(self, offset: int) -> None:
-        self._promise(offset >= self._highest_stable, "a client saw the stable offset fall")
+        # Retention may have taken the start of an open transaction from an earlier leader.
+        holds = offset >= self._highest_stable or offset < self._outcomes.highest_start
+        self._promise(holds, "a client saw the stable offset fall")
         self._highest_stable = offset

@@ -42,6 +42,8 @@ class Outcomes:
         self.spans: list[Span] = []
         self.span_at: dict[int, Span] = {}
         self.open: dict[int, Span] = {}
+        # Of any replica so far.
+        self.highest_start = 0
         self._open_at: dict[int, tuple[Span, ...]] = {0: ()}
         self._ledger = ledger
         self._where = where
@@ -164,6 +166,7 @@ class Ledger:
                 if now != self._seen.get(replica):
                     self._seen[replica] = now
                     outcomes.catch_up()
+                    outcomes.highest_start = max(outcomes.highest_start, log.start_offset)
                     self._check_stable_offset(replica, outcomes.stable_offsets(*now[:2]))
 
     def _check_stable_offset(self, replica, right: range | None) -> None:
