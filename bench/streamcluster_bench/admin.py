@@ -11,13 +11,13 @@ from typing import Any, TypeVar
 from streamcluster_bench.drivers.base import CLIENT_ID
 from streamcluster_bench.errors import BenchmarkError
 from streamcluster_bench.plan import Address, Plan
-from streamcluster_client import Cluster, KafkaError, Partition
+from streamcluster_client import Cluster, KafkaError, Partition, Security
 from streamcluster_client.errors import refusal
 from streamcluster_client.offsets import LATEST, list_offsets
 from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.messages import configs, topics
 from streamcluster_wire.messages.cluster import MetadataRequest, MetadataRequestTopic
-from streamcluster_wire.messages.groups import DeleteGroupsRequest
+from streamcluster_wire.messages.groups import DeleteGroupsRequest, HeartbeatRequest
 from streamcluster_wire.messages.log_dirs import DescribeLogDirsRequest
 
 T = TypeVar("T")
@@ -49,8 +49,10 @@ class Node:
 
 
 class Admin:
-    def __init__(self, bootstrap: str) -> None:
-        self._cluster = Cluster(bootstrap, CLIENT_ID, request_timeout=_REQUEST_SECONDS)
+    def __init__(self, bootstrap: str, security: Security | None = None) -> None:
+        self._cluster = Cluster(
+            bootstrap, CLIENT_ID, request_timeout=_REQUEST_SECONDS, security=security
+        )
 
     async def close(self) -> None:
         await self._cluster.close()
@@ -110,6 +112,12 @@ class Admin:
         check = partial(self._check_leaders, names, plan.partitions)
         await _retry(check, _CREATE_SECONDS, "the topic is not ready")
 
+    async def check_may_join(self, group: str) -> None:
+        """Some clients would only keep trying. A stranger's heartbeat changes nothing."""
+        answer = await self._ask(HeartbeatRequest(group_id=group, member_id="none"), None)
+        if answer and answer.error_code == ErrorCode.GROUP_AUTHORIZATION_FAILED:
+            raise BenchmarkError(str(refusal(answer.error_code, f"cannot join the group {group}")))
+
     async def delete_topics(self, names: list[str], seconds: float) -> None:
         async def delete() -> None:
             request = topics.DeleteTopicsRequest(
@@ -162,7 +170,7 @@ class Admin:
             *(describe(each.node_id, Address(each.host, each.port)) for each in brokers)
         )
 
-    async def _ask(self, request: Any, node: int) -> Any:
+    async def _ask(self, request: Any, node: int | None) -> Any:
         """For what a run can do without, and may have no right to know."""
         with contextlib.suppress(KafkaError, TimeoutError):
             async with asyncio.timeout(_OPTIONAL_SECONDS):

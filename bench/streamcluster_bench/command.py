@@ -41,6 +41,8 @@ class Options:
     overrides: dict[str, object] = field(default_factory=dict)
     """Flags by the name of the spec field that they set, None if not given."""
     assignments: list[str] = field(default_factory=list)
+    credentials: list[Path] = field(default_factory=list)
+    ca: Path | None = None
     outputs: Outputs = field(default_factory=Outputs)
     wait: str = "2s"
     folder: Path | None = None
@@ -91,14 +93,16 @@ def _run(options: Options) -> int:
     if meeting and (index := _worker_index(plan)):
         from streamcluster_bench.crew.follower import follow
 
-        uvloop.run(_until_signalled(follow(meeting, index, wait_seconds)))
+        uvloop.run(_until_signalled(follow(meeting, index, wait_seconds, plan.credentials)))
         return SUSTAINED
     result = _lead(plan, options, meeting, wait_seconds)
     return SUSTAINED if result.verdict is Verdict.SUSTAINED else NOT_SUSTAINED
 
 
 def _plan(options: Options) -> Plan:
-    plan = requested_plan(options.files, options.overrides, options.assignments)
+    plan = requested_plan(
+        options.files, options.overrides, options.assignments, options.credentials, options.ca
+    )
     if options.folder and plan.driver != "disk":
         raise BenchmarkError(f"--folder is for driver: disk, not {plan.driver}")
     return replace(plan, folder=str(options.folder)) if options.folder else plan

@@ -41,6 +41,9 @@ def _workload(plan: Plan) -> _Rows:
         yield "Shards", f"{_in_turn(plan.shards)}; partitions and clients are for each"
     else:
         yield "Cluster", plan.bootstrap or "not given"
+        if (given := plan.credentials).protocol != "PLAINTEXT":
+            means = (given.mechanism, given.certificate and "a client certificate")
+            yield "Security", ", ".join([given.protocol, *filter(None, means)])
     yield "Rate", _rate(plan)
     warmup = _length(plan.warmup_records, plan.warmup)
     measured = f"{_count(plan.rounds, 'round')} of {_length(plan.records, plan.duration)}"

@@ -1,6 +1,7 @@
 """A spec's effective settings: laid over its preset, and with all that was left open decided."""
 
 import json
+import re
 
 from streamcluster_bench import durations, presets
 from streamcluster_bench.combinations import check_combinations, check_workers
@@ -10,6 +11,7 @@ from streamcluster_bench.layers import Fields, fields_of, overlay
 from streamcluster_bench.spec import ALTERNATIVES, BenchmarkSpec
 
 MIN_ISR = "min.insync.replicas"
+_CLIENT_SECURITY = re.compile(r"^(sasl|ssl|security)\.|password|secret|jaas", re.IGNORECASE)
 _ORDER = [field.alias or name for name, field in BenchmarkSpec.model_fields.items()]
 _NOT_WORKLOAD = {
     "preset",
@@ -25,6 +27,7 @@ def effective_settings(spec: BenchmarkSpec) -> Fields:
     given = fields_of(spec) | {"preset": spec.preset}
     chosen = overlay(_preset(spec), given)
     chosen.setdefault("idempotent", chosen["acks"] == "all")
+    _refuse_secrets(chosen["topicConfig"])
     check_combinations(chosen)
 
     if "topic" in chosen:
@@ -71,6 +74,15 @@ def shown(value: object) -> str:
 
 def _preset(spec: BenchmarkSpec) -> Fields:
     return overlay(presets.fields(presets.DEFAULTS), presets.fields(spec.preset))
+
+
+def _refuse_secrets(config: Fields) -> None:
+    """A topic's settings are shown in notes and results."""
+    if name := next(filter(_CLIENT_SECURITY.search, config), None):
+        raise BenchmarkError(
+            f"topicConfig.{re.split('[ =:]', name)[0]} is no setting of a topic; give "
+            "--credentials, or credentialsSecret in a StreamBenchmark"
+        )
 
 
 def _fit_min_isr(chosen: Fields, given: Fields) -> None:

@@ -23,6 +23,8 @@ class Layer:
     """A spec without a manifest around it, such as a copied preset."""
     sample_value: bytes | None = None
     notes: list[str] = field(default_factory=list)
+    security: dict[str, str] = field(default_factory=dict, repr=False)
+    """The TLS and SASL properties of an OMB driver file."""
 
 
 def fields_of(spec: BenchmarkSpec) -> Fields:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pydantic.alias_generators import to_camel
 
 from streamcluster_bench import durations
+from streamcluster_bench.credentials import Credentials
 from streamcluster_bench.effective import departures, effective_settings
 from streamcluster_bench.errors import BenchmarkError
 from streamcluster_bench.spec import BenchmarkSpec
@@ -123,6 +124,8 @@ class Plan:
     notes: list[str]
     """Departures from the preset, and settings that are not used."""
     scaled_down: list[str]
+    credentials: Credentials
+    """Taken out before the plan is sent: each worker has its own."""
 
     @property
     def bootstrap(self) -> str:
@@ -154,18 +157,21 @@ def make_plan(spec: BenchmarkSpec, name: str | None = None) -> Plan:
         "settings": settings,
         "notes": _notes(spec, compare=name is None),
         "scaled_down": [],
+        "credentials": Credentials(),
     }
     return Plan(**(values | decided))
 
 
 def parse_addresses(text: str) -> list[Address]:
+    if "@" in text:  # what comes before may be a password
+        shown = f"...@{text.rpartition('@')[2]}"
+        raise BenchmarkError(f"{shown!r} is not a bootstrap address; write host:port")
     addresses = []
     for part in text.replace(",", " ").split():
         match = _ADDRESS.fullmatch(part)
         port = int(match[2] or 9092) if match else 0
         if not match or not 0 < port < 65536:
-            shown = part.rpartition("@")[2]  # what comes before may be a password
-            shown = part if shown == part else f"...@{shown}"
+            shown = re.sub("=.*", "=...", part)  # as may a property that ran into the line
             raise BenchmarkError(f"{shown!r} is not a bootstrap address; write host:port")
         addresses.append(Address(match[1].strip("[]"), port))
     return addresses

@@ -5,6 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from streamcluster_bench import yamlfile
+from streamcluster_bench.credentials.files import read_properties, read_text
+from streamcluster_bench.credentials.layout import BOOTSTRAP
+from streamcluster_bench.credentials.properties import CA, PROTOCOL, Properties, credentials_from
 from streamcluster_bench.errors import BenchmarkError
 from streamcluster_bench.layers import Fields, Layer, overlay
 from streamcluster_bench.plan import Plan, make_plan
@@ -17,16 +20,34 @@ def requested_plan(
     files: Sequence[Path] = (),
     flags: Mapping[str, object] | None = None,
     assignments: Sequence[str] = (),
+    credentials: Sequence[Path] = (),
+    ca: Path | None = None,
 ) -> Plan:
     """`flags` are by their field's name, None if not given. `assignments` are FIELD=VALUE."""
     layers = [read_layer(path) for path in files]
     fields = requested_fields(layers, flags or {}, assignments)
+    security = _security(layers, credentials, ca)
+    if BOOTSTRAP in security:
+        fields.setdefault("bootstrapServers", security[BOOTSTRAP])
     titles = [layer.title for layer in layers if layer.title]
     if not titles and "preset" not in fields:
         titles = [path.stem for path, layer in zip(files, layers, strict=True) if layer.bare][:1]
     plan = make_plan(BenchmarkSpec.model_validate(fields), titles[-1] if titles else None)
+    if plan.driver != "disk":
+        plan = replace(plan, credentials=credentials_from(security))
     notes = [note for layer in layers for note in layer.notes]
     return _with_sample(replace(plan, notes=[*plan.notes, *dict.fromkeys(notes)]), layers)
+
+
+def _security(layers: list[Layer], paths: Sequence[Path], ca: Path | None) -> Properties:
+    """Credentials of their own replace all those of the files."""
+    sources = [read_properties(path) for path in paths] or [layer.security for layer in layers]
+    merged = {name: value for source in sources for name, value in source.items()}
+    if ca:
+        if merged.get(PROTOCOL, "").upper().endswith("PLAINTEXT"):
+            raise BenchmarkError(f"--ca needs TLS, but {PROTOCOL} turns that off")
+        merged[CA] = read_text(ca) or "empty"
+    return merged
 
 
 def requested_fields(

@@ -295,6 +295,19 @@ class Environment(Model):
     """Socket-buffer and dirty-page settings."""
 
 
+class Security(Model):
+    """How the clients reached the cluster."""
+
+    tls: bool
+    sasl: str | None = None
+    """The mechanism."""
+    client_certificate: bool = False
+
+    def __str__(self) -> str:
+        parts = ("TLS" * self.tls, "a client certificate" * self.client_certificate, self.sasl)
+        return " with ".join(filter(None, parts)) or "plaintext"
+
+
 class Result(Summary):
     """Everything that a run found."""
 
@@ -303,6 +316,8 @@ class Result(Summary):
     started_at: str
     settings: dict[str, Any]
     """The preset with every override applied."""
+    security: Security | None = None
+    """Absent in a disk run."""
     errors: dict[str, int]
     """How often the client gave up with each error."""
     network: Network | None = None

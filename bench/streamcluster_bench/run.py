@@ -20,7 +20,7 @@ from streamcluster_bench.procedure.conclusion import conclude
 from streamcluster_bench.procedure.figures import FLUSH_SETTING, Figures
 from streamcluster_bench.procedure.load import UNLIMITED, Budget, Rig
 from streamcluster_bench.procedure.steps import Steps
-from streamcluster_bench.result import Result
+from streamcluster_bench.result import Result, Security
 from streamcluster_bench.targets import ClusterTarget, FolderTarget, Target, despite_cancellation
 
 _PERF_TOOLS = "kafka-perf"
@@ -32,7 +32,7 @@ async def run_benchmark(plan: Plan, launch: Launch) -> Result:
 
         perf_tools.check_available()
     target: Target = (
-        FolderTarget(plan.folder) if plan.shards else ClusterTarget(plan.bootstrap, launch.progress)
+        FolderTarget(plan.folder) if plan.shards else ClusterTarget(plan, launch.progress)
     )
     async with aclosing(target):
         plan = await target.reach(plan, launch.wait_seconds)
@@ -42,10 +42,16 @@ async def run_benchmark(plan: Plan, launch: Launch) -> Result:
                 group = topic.groups[0] or topic.name
                 result = await perf_tools.measure(stage.plan, topic.name, group, launch.progress)
         else:
-            async with Muster(max(plan.shards, default=plan.workers), launch.meeting) as muster:
+            count = max(plan.shards, default=plan.workers)
+            async with Muster(count, launch.meeting, plan.credentials) as muster:
                 driver = load_driver(plan.driver)
                 workers = await muster.workers(launch.wait_seconds)
                 result = await drive(plan, launch, target, driver, workers)
+    if not plan.shards:
+        given = plan.credentials
+        result.security = Security(
+            tls=given.tls, sasl=given.mechanism, client_certificate=bool(given.certificate)
+        )
     result.notes[:0] = plan.notes
     if target.shares_cores:
         result.notes.append("The generator and the brokers share CPU cores.")

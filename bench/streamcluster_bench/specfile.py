@@ -17,9 +17,11 @@ KUBERNETES_FIELDS = frozenset(
         "affinity",
         "annotations",
         "cluster",
+        "credentialsSecret",
         "image",
         "imagePullSecrets",
         "labels",
+        "listener",
         "nodeSelector",
         "priorityClassName",
         "resources",
@@ -63,7 +65,7 @@ def _layer(documents: list[object], path: Path) -> Layer:
         return Layer(_spec(content, prefix=""), bare=True)
     if as_workload >= as_driver:
         return workload.translate(content, path)
-    return driver.translate(content)
+    return driver.translate(content, path)
 
 
 def _manifest(documents: list[dict[Any, Any]]) -> Fields:

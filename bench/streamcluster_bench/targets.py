@@ -59,8 +59,8 @@ class Target(Protocol):
 
 
 class ClusterTarget:
-    def __init__(self, bootstrap: str, progress: Progress) -> None:
-        self._admin = Admin(bootstrap)
+    def __init__(self, plan: Plan, progress: Progress) -> None:
+        self._admin = Admin(plan.bootstrap, plan.credentials.for_columnar())
         self._progress = progress
         self._local_brokers: set[int] = set()
         self.nodes: list[Node] = []
@@ -96,6 +96,7 @@ class ClusterTarget:
         try:
             self._progress.step(f"Creating {len(names)} topic(s) named {prefix}-N")
             await self._admin.create_topics(names, plan)
+            await self._admin.check_may_join(f"{topics[0].name}-0")
             used_groups = [group for topic in topics for group in topic.groups if group]
             yield Stage(plan, topics)
         finally:

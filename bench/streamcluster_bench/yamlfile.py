@@ -75,4 +75,6 @@ def _cause(error: yaml.MarkedYAMLError) -> str:
             return f"line {number}: has a no-break space; replace it with a plain one"
     if r"'\t'" in problem:
         problem = "has a tab; YAML needs spaces"
+    elif "alias" in problem or " tag " in problem:  # it would quote the value
+        problem = "a value that starts with * or ! needs quotes"
     return f"line {mark.line + 1}: {problem}"

@@ -53,6 +53,18 @@ def run(
     bootstrap: Annotated[
         str | None, Option(metavar="ADDRS", help="Comma-separated host:port addresses.")
     ] = None,
+    credentials: Annotated[
+        list[Path] | None,
+        Option(
+            metavar="PATH",
+            readable=False,
+            help="A folder like a StreamUser's Secret, or a client.properties. Repeatable.",
+        ),
+    ] = None,
+    ca: Annotated[
+        Path | None,
+        Option(metavar="FILE", readable=False, help="Use TLS, and trust this PEM bundle."),
+    ] = None,
     driver: Annotated[
         str | None,
         _workload(
@@ -157,6 +169,8 @@ def run(
             "scaleDown": scale_down or None,
         },
         assignments=assignments or [],
+        credentials=credentials or [],
+        ca=ca,
         outputs=Outputs(out, summary, omb_out, report),
         wait=wait,
         folder=folder,

@@ -134,13 +134,13 @@ def test_a_mistake_is_named_as_the_file_spells_it(plan_of, content, message):
 @pytest.mark.parametrize(
     ("line", "named"),
     [
-        ("security.protocol=SASL_SSL", "security.protocol asks for TLS or SASL"),
-        ('sasl.jaas.config=Plain required password="hunter2";', "sasl.jaas.config asks"),
-        ("ssl.keystore.password=hunter2", "ssl.keystore.password asks"),
+        ("security.protocol=SASL_SSL", "needs a user name and a password"),
+        ('sasl.jaas.config=Plain required password="hunter2";', "needs a user name"),
+        ("ssl.keystore.location=hunter2.jks", "A JKS or PKCS #12 store cannot be used"),
         ("bootstrap.servers=me:hunter2@kafka:1", "@kafka:1' is not a bootstrap address"),
     ],
 )
-def test_security_is_refused_by_name_and_no_secret_is_shown(plan_of, line, named):
+def test_unusable_security_is_refused_and_no_secret_is_shown(plan_of, line, named):
     with pytest.raises(BenchmarkError, match=named) as refusal:
         plan_of(DRIVER.replace("security.protocol=PLAINTEXT", line))
     assert "hunter2" not in str(refusal.value)

@@ -3,8 +3,10 @@
 import asyncio
 import contextlib
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Protocol
 
+from streamcluster_bench.credentials import Credentials
 from streamcluster_bench.crew.orders import Answer, Connect, Disconnect, Order, Share
 from streamcluster_bench.plan import Address, Plan
 
@@ -21,7 +23,8 @@ class Crew:
         self._members = members
 
     async def connect(self, plan: Plan, shares: list[Share], broker: Address | None) -> None:
-        await self._give([Connect(plan, share, broker) for share in shares])
+        public = replace(plan, credentials=Credentials())
+        await self._give([Connect(public, share, broker) for share in shares])
 
     async def tell(self, order: Order) -> list[Answer]:
         """Every worker gets the order before any is waited for: that is their common start."""

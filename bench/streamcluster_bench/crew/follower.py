@@ -1,6 +1,7 @@
 """A worker's process: it dials the leader and carries out its orders.
 
-The leader starts those on its own machine as `python -m` this module.
+The leader starts those on its own machine as `python -m` this module, and gives them the
+credentials on standard input.
 """
 
 import asyncio
@@ -12,8 +13,10 @@ import sys
 import time
 from typing import Any
 
+import msgspec
 import uvloop
 
+from streamcluster_bench.credentials import Credentials
 from streamcluster_bench.crew.link import Link
 from streamcluster_bench.crew.orders import Answer, Disconnect, Greeting, Order
 from streamcluster_bench.errors import BenchmarkError
@@ -37,12 +40,14 @@ def allow_many_files() -> int:
     return sys.maxsize if limit == resource.RLIM_INFINITY else limit
 
 
-async def follow(meeting: Meeting, index: int, wait_seconds: float) -> None:
+async def follow(
+    meeting: Meeting, index: int, wait_seconds: float, credentials: Credentials
+) -> None:
     """Returns when the leader says that the run is over."""
     allow_many_files()
     link = await _dial(meeting.leader, wait_seconds)
     link.send(Greeting(index, meeting.token))
-    worker = Worker()
+    worker = Worker(credentials=credentials)
     running: set[asyncio.Task[None]] = set()
 
     async def obey(number: int, order: Order) -> None:
@@ -105,8 +110,9 @@ def _main(port: str, index: str, silenced_level: str) -> None:
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(name)s: %(message)s")
     logging.disable(int(silenced_level))
     meeting = Meeting(Address("127.0.0.1", int(port)), os.environ[TOKEN_VARIABLE])
+    credentials = msgspec.json.decode(sys.stdin.buffer.read(), type=Credentials)
     with contextlib.suppress(BenchmarkError):  # the leader has ended, and has said why
-        uvloop.run(follow(meeting, int(index), 0))
+        uvloop.run(follow(meeting, int(index), 0, credentials))
 
 
 if __name__ == "__main__":

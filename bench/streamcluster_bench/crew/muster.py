@@ -11,6 +11,9 @@ import subprocess
 import sys
 from typing import Self
 
+import msgspec
+
+from streamcluster_bench.credentials import Credentials
 from streamcluster_bench.crew import follower
 from streamcluster_bench.crew.link import Link
 from streamcluster_bench.crew.orders import Answer, Greeting, Order
@@ -66,7 +69,8 @@ class RemoteWorker:
 class Muster:
     """With a meeting, only worker 0 is started here."""
 
-    def __init__(self, count: int, meeting: Meeting | None) -> None:
+    def __init__(self, count: int, meeting: Meeting | None, credentials: Credentials) -> None:
+        self._credentials = msgspec.json.encode(credentials)
         self._count = count
         self._meeting = meeting
         self._token = meeting.token if meeting else secrets.token_hex(16)
@@ -82,6 +86,10 @@ class Muster:
         port = self._server.sockets[0].getsockname()[1]
         for index in range(1 if self._meeting else self._count):
             self._processes.append(self._start(port, index))
+        for process in self._processes:
+            assert process.stdin
+            with contextlib.suppress(BrokenPipeError), process.stdin as pipe:
+                pipe.write(self._credentials)
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -116,7 +124,7 @@ class Muster:
         arguments = map(str, (port, index, logging.root.manager.disable))
         return subprocess.Popen(
             [sys.executable, "-P", "-m", follower.__name__, *arguments],
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE,
             # NumPy's idle threads would spin, and count as the generator's CPU.
             env=os.environ | {follower.TOKEN_VARIABLE: self._token, "OPENBLAS_NUM_THREADS": "1"},
             # Ctrl-C is for the leader, which ends the run in order.

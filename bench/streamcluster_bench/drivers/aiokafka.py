@@ -69,6 +69,7 @@ class RecordProducer:
             max_request_size=patience.largest_batch(plan),
             request_timeout_ms=patience.PRODUCE_TIMEOUT_MS,
             metadata_max_age_ms=patience.METADATA_MAX_AGE_MS,
+            **plan.credentials.for_aiokafka(),
             **self._batching(),
         )
         # aiokafka has no setting for this. It drops a leaderless batch after one request timeout,
@@ -183,6 +184,7 @@ class _Consumer(aiokafka.ConsumerRebalanceListener):  # type: ignore[misc]
             session_timeout_ms=patience.SESSION_TIMEOUT_MS,
             request_timeout_ms=patience.fetch_timeout_ms(plan),
             metadata_max_age_ms=patience.METADATA_MAX_AGE_MS,
+            **plan.credentials.for_aiokafka(),
         )
 
     async def start(self) -> None:

@@ -56,6 +56,7 @@ class _Producer:
             # The load bounds what it hands over, and counts only values.
             buffer_size=8 * BUFFER_BYTES,
             client_id=CLIENT_ID,
+            security=plan.credentials.for_columnar(),
         )
 
     async def start(self) -> None:
@@ -91,6 +92,7 @@ class _Consumer:
             # A group can be removed only once a killed worker's members have expired.
             session_timeout=_SESSION_SECONDS,
             client_id=CLIENT_ID,
+            security=plan.credentials.for_columnar(),
         )
         self.pause = self._client.pause
         self.resume = self._client.resume

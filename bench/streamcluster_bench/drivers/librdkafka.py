@@ -51,6 +51,7 @@ class _Client:
             "reconnect.backoff.max.ms": 1_000,
             "socket.nagle.disable": True,
             "log_level": 0,  # it would write to the terminal; errors reach the result
+            **plan.credentials.for_librdkafka(),
         }
 
     def _call(self, job: Callable[[], T]) -> asyncio.Future[T]:

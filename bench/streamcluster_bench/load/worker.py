@@ -4,7 +4,9 @@ import asyncio
 import gc
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
+from streamcluster_bench.credentials import Credentials
 from streamcluster_bench.crew import orders
 from streamcluster_bench.crew.orders import Answer, Order
 from streamcluster_bench.drivers import load_driver
@@ -28,7 +30,12 @@ _RETRY_SECONDS = 0.05
 
 
 class Worker:
-    def __init__(self, find_driver: Callable[[str], Driver] = load_driver) -> None:
+    def __init__(
+        self,
+        find_driver: Callable[[str], Driver] = load_driver,
+        credentials: Credentials | None = None,
+    ) -> None:
+        self._credentials = credentials or Credentials()
         self._find_driver = find_driver
         self._station: _Station | None = None
         self._failure: str | None = None
@@ -45,7 +52,9 @@ class Worker:
         if self._failure:
             raise BenchmarkError(self._failure)
         if isinstance(order, orders.Connect):
-            self._station = _Station(order, self._find_driver(order.plan.driver))
+            plan = replace(order.plan, credentials=self._credentials)
+            order = orders.Connect(plan, order.share, order.broker)
+            self._station = _Station(order, self._find_driver(plan.driver))
             await self._station.open()
             return Answer()
         assert self._station is not None

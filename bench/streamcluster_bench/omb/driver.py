@@ -1,10 +1,12 @@
 """An OMB Kafka driver file as spec fields. Of a setting that is not used only the name is shown."""
 
 import re
+from pathlib import Path
 from typing import Any
 
 import javaproperties
 
+from streamcluster_bench.credentials.properties import SECURITY_PROPERTIES, anchored
 from streamcluster_bench.errors import BenchmarkError
 from streamcluster_bench.layers import Fields, Layer
 from streamcluster_bench.omb.keys import number, truth, unknown_keys
@@ -37,17 +39,15 @@ _TRANSLATED = {
     "consumerConfig": _CONSUMER,
 }
 _ALWAYS_SO = {
-    ("security.protocol", "plaintext"),
     ("auto.offset.reset", "earliest"),
     ("enable.auto.commit", "true"),
 }
-_PROPERTY_NAME = re.compile(r"[a-z][a-z0-9_-]*(\.[a-z0-9_-]+)+|[a-z]{1,12}")
+_PROPERTY_NAME = re.compile(r"[a-z][a-z0-9_-]*(\.[a-z0-9_-]+)+|retries")
 
 
-def translate(content: dict[Any, Any]) -> Layer:
+def translate(content: dict[Any, Any], path: Path) -> Layer:
     sections = {name: _properties(name, content.get(name)) for name in _CLIENT_SECTIONS}
     _refuse_other_systems(content)
-    _refuse_security(sections)
     unused = unknown_keys(content, KEYS, "driver")
     fields: Fields = {
         "replicationFactor": content.get("replicationFactor"),
@@ -59,7 +59,7 @@ def translate(content: dict[Any, Any]) -> Layer:
             if field := _TRANSLATED[section].get(name):
                 written[field] = f"{section}: {name}"
                 fields[field] = _value(written[field], value)
-            elif (name, value.lower()) in _ALWAYS_SO:
+            elif name in SECURITY_PROPERTIES or (name, value.lower()) in _ALWAYS_SO:
                 continue
             elif name == "enable.auto.commit" and not truth(f"{section}: {name}", value):
                 notes.append(
@@ -72,7 +72,8 @@ def translate(content: dict[Any, Any]) -> Layer:
         notes.append("reset is ignored: a run removes only the topics and groups that it made.")
     if unused:
         notes.append(f"Not used from the OMB driver file: {', '.join(dict.fromkeys(unused))}.")
-    return Layer(validated(fields, written=written), notes=notes)
+    security = anchored(_security(sections), path.parent)
+    return Layer(validated(fields, written=written), notes=notes, security=security)
 
 
 def _properties(section: str, text: object) -> dict[str, str]:
@@ -104,12 +105,13 @@ def _refuse_other_systems(content: dict[Any, Any]) -> None:
         raise BenchmarkError(f"driverClass is {name}, but only Kafka's driver files can be used")
 
 
-def _refuse_security(sections: dict[str, dict[str, str]]) -> None:
+def _security(sections: dict[str, dict[str, str]]) -> dict[str, str]:
+    found: dict[str, str] = {}
     for section, properties in sections.items():
-        for name, value in properties.items():
-            secured = name == "security.protocol" and value.lower() != "plaintext"
-            if secured or (value and name.startswith(("ssl.", "sasl."))):
+        for name in properties.keys() & SECURITY_PROPERTIES:
+            if found.setdefault(name, properties[name]) != properties[name]:
                 raise BenchmarkError(
-                    f"{section}: {name} asks for TLS or SASL, "
-                    "but the benchmark connects only in plaintext"
+                    f"{section}: {name} differs from another section's, "
+                    "but all of a run's clients share one set of credentials"
                 )
+    return found

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
+from streamcluster_bench.credentials.files import java_file
 from streamcluster_bench.drivers import patience
 from streamcluster_bench.drivers.base import BUFFER_BYTES, CLIENT_ID
 from streamcluster_bench.plan import Plan
@@ -82,8 +83,7 @@ class Arguments:
 
     def _settings(self, role: str, settings: dict[str, object]) -> list[str]:
         file = self.folder / f"{role}.properties"
-        lines = [
-            f"{name}={value}\n" for name, value in (settings | {"client.id": CLIENT_ID}).items()
-        ]
-        file.write_text("".join(lines))
+        file.touch(0o600)
+        settings = settings | self.plan.credentials.for_java() | {"client.id": CLIENT_ID}
+        file.write_text(java_file(settings))
         return ["--command-config" if self._is_renamed else f"--{role}.config", str(file)]

@@ -8,6 +8,7 @@ from collections import Counter
 from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import confluent_kafka as kafka
 
@@ -119,7 +120,11 @@ async def _run_pass(arguments: Arguments, phase: str, count: int, progress: Prog
 def _skip_to_end(arguments: Arguments) -> None:
     """The consumer only counts records, so it must not meet any from before its pass."""
     topic, timeout = arguments.topic, patience.START_SECONDS
-    settings = {"bootstrap.servers": arguments.plan.bootstrap, "group.id": arguments.group}
+    settings: dict[str, Any] = {
+        "bootstrap.servers": arguments.plan.bootstrap,
+        "group.id": arguments.group,
+    }
+    settings |= arguments.plan.credentials.for_librdkafka()
     with closing(kafka.Consumer({**settings, "client.id": CLIENT_ID, "log_level": 0})) as client:
         try:
             found = client.list_topics(topic, timeout).topics[topic]

@@ -78,7 +78,7 @@ def compare(runs: list[tuple[str, Result]], tolerances: Tolerances = Tolerances(
         _row(measure, [each.get(measure) for each in found], tolerances)
         for measure in dict.fromkeys(measure for each in found for measure in each)
     ]
-    settings = _differences(runs, lambda each: flattened(each.settings), _ASIDE_SETTINGS)
+    settings = _differences(runs, _settings, _ASIDE_SETTINGS)
     environments = _differences(runs, facts.environment, _ASIDE_ENVIRONMENT)
     warnings = [
         *_unlike("settings", runs, settings),
@@ -127,6 +127,10 @@ def _regressions(runs: list[tuple[str, Result]], rows: list[Row]) -> Iterator[st
                     f" from {figure(base.reading.value)} to {figure(entry.reading.value)}"
                     f" {row.measure.unit}{share}"
                 )
+
+
+def _settings(result: Result) -> dict[str, str]:
+    return flattened(result.settings) | {"security": str(result.security or "plaintext")}
 
 
 def _differences(

@@ -23,6 +23,8 @@ def workload(result: Result) -> str:
             parts.append(f"topic {settings['topic']}")
         if "acks" in settings:
             parts.append(f"acks={settings['acks']}")
+    if result.security and (result.security.tls or result.security.sasl):
+        parts.append(str(result.security))
     if "driver" in settings:
         parts.append(f"{settings['driver']} driver")
     if isinstance(workers := settings.get("workers"), int) and workers > 1:
