@@ -572,6 +572,17 @@ spec:
                 type: string
                 description: A StreamCluster in this namespace. The Job is held until that is Ready, and
                   until earlier benchmarks on it have ended. A disk run only takes its StorageClass.
+              listener:
+                maxLength: 11
+                pattern: ^[a-z]([a-z0-9-]{0,9}[a-z0-9])?$
+                type: string
+                description: Which of the cluster's listeners to use. Defaults to one that authenticates
+                  if there is a credentialsSecret, and else to one that does not.
+              credentialsSecret:
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
+                description: A Secret in this namespace with the keys of a StreamUser's, or with client.properties.
               storage:
                 description: The volume that a disk run writes to. It is claimed for the run, and given
                   up after it.
@@ -619,6 +630,11 @@ spec:
                 ''disk'') || !has(self.storage)'
             - message: fault restarts a broker's pod, so it needs cluster
               rule: '!has(self.fault) || has(self.cluster)'
+            - message: listener names one of a StreamCluster's, so it needs cluster
+              rule: '!has(self.listener) || has(self.cluster)'
+            - message: a disk run talks to no broker; leave listener and credentialsSecret out
+              rule: '!(has(self.driver) ? self.driver == ''disk'' : has(self.preset) && self.preset ==
+                ''disk'') || !(has(self.listener) || has(self.credentialsSecret))'
             - message: the kafka-perf driver needs Java and Kafka's tools, which the default image lacks;
                 set image to one that adds them
               rule: '!has(self.driver) || self.driver != ''kafka-perf'' || has(self.image)'

@@ -307,6 +307,17 @@ def test_a_benchmark_is_built_from_files_and_flags(server, tmp_path):
     assert "5,000" in plugin("report gate-x7k2p")[1]
 
 
+def test_a_benchmark_takes_its_credentials_from_a_secret_only(server, tmp_path):
+    (tmp_path / "omb.yaml").write_text("commonConfig: sasl.password=marked7f3a\n")
+    refused = plugin("bench -f omb.yaml")
+    assert refused[0] == 2
+    assert "give --credentials-secret" in str(refused)
+    accepted = plugin("bench -f omb.yaml --listener apps --credentials-secret 123")
+    made = server.objects["streambenchmarks"]["omb-x7k2p"]
+    assert (made["spec"]["listener"], made["spec"]["credentialsSecret"]) == ("apps", "123")
+    assert "marked7f3a" not in str([refused, accepted, made])
+
+
 def test_a_benchmark_exits_as_bench_run_does(server):
     assert plugin("bench --detach") == (0, "quick-x7k2p\n")
     server.outcome = result(verdict="rate missed")
@@ -314,3 +325,15 @@ def test_a_benchmark_exits_as_bench_run_does(server):
     server.outcome = None
     code, text = plugin("bench")
     assert (code, text.endswith("has no result: cannot pull the image\n")) == (2, True)
+
+
+def test_the_status_lists_the_listeners():
+    demo, screen = cluster(), io.StringIO()
+    listener = {"type": "NodePort", "tls": True, "authentication": "tls"}
+    demo["status"]["listeners"] = [
+        listener | {"name": "a", "bootstrapServers": "node:31000", "ready": True},
+        listener | {"name": "b", "tls": False, "authentication": "none"},
+    ]
+    draw(Console(file=screen, width=100), overview(demo, [], []), datetime.now(UTC))
+    assert "Listener a  node:31000: NodePort, TLS, client certificates\n" in screen.getvalue()
+    assert "no address: NodePort, no TLS, no authentication, not ready\n" in screen.getvalue()

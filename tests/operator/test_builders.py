@@ -1,4 +1,3 @@
-import json
 from pathlib import Path
 from typing import get_args
 
@@ -168,7 +167,7 @@ def test_the_benchmark_reads_the_manifest_that_the_operator_writes(tmp_path: Pat
     file.write_text(template["metadata"]["annotations"]["streamcluster.io/spec"])
     spec = read_spec(file)
     assert (spec.rate, spec.acks, spec.topic_config) == (7, "all", {"retention.ms": "604800000"})
-    assert "demo-bootstrap.shop.svc:9092" in json.dumps(template["spec"]["containers"][0]["args"])
+    assert spec.bootstrap_servers == "demo-bootstrap.shop.svc:9092"
 
 
 def test_a_long_run_gets_a_longer_deadline() -> None:
@@ -228,4 +227,4 @@ def test_a_disk_run_gets_a_volume_and_no_brokers() -> None:
     (container,) = pod["containers"]
     options = dict(zip(container["args"][::2], container["args"][1::2], strict=True))
     assert options["--folder"] == container["volumeMounts"][-1]["mountPath"]
-    assert "--bootstrap" not in options
+    assert "--credentials" not in options

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import typer
 import yaml
 
+from streamcluster_bench.credentials.properties import asks_for_security
 from streamcluster_bench.errors import BenchmarkError
 from streamcluster_bench.kube_api import KubeApi, Manifest, RefusedError
 from streamcluster_bench.plan import make_plan
@@ -101,6 +102,13 @@ def _requested(request: Request) -> tuple[Manifest, Manifest]:
     fields = requested_fields(layers, {"preset": request.preset}, of_the_workload)
     make_plan(BenchmarkSpec.model_validate(fields))  # refuses here what the Job would refuse
     for layer in layers:
+        if asks_for_security(layer.security):
+            if "credentialsSecret" not in placement:
+                raise BenchmarkError(
+                    "a Job takes no TLS or SASL settings from a driver file; put them in a Secret "
+                    "as client.properties, and give --credentials-secret"
+                )
+            _say("note: the Secret replaces the driver file's TLS and SASL settings.")
         for note in layer.notes:
             _say(f"note: {note}")
         if layer.sample_value is not None:
@@ -121,7 +129,7 @@ def _places(placement: Manifest, assignment: str) -> bool:
     name, _, inner = path.partition(".")
     if name not in KUBERNETES_FIELDS or not text:
         return False
-    is_text = name in ("cluster", "image") or (
+    is_text = name in ("cluster", "image", "listener", "credentialsSecret") or (
         inner and name in ("nodeSelector", "labels", "annotations")
     )
     try:

@@ -178,6 +178,12 @@ def bench(
         str | None,
         Option(metavar="NAME", help="The StreamCluster. Default: the file's, or the only one."),
     ] = None,
+    listener: Annotated[
+        str | None, Option(metavar="NAME", help="Which of the cluster's listeners to use.")
+    ] = None,
+    credentials_secret: Annotated[
+        str | None, Option(metavar="NAME", help="A StreamUser's Secret, or one like it.")
+    ] = None,
     out: Page = None,
     detach: Annotated[bool, Option("--detach", help="Start it, print its name and end.")] = False,
     timeout: Timeout = "4h",
@@ -189,7 +195,9 @@ def bench(
     from streamcluster_cli.plugin.benchmarks import Request, run_benchmark
 
     where = _where(ctx, namespace, context, kubeconfig)
-    request = Request(preset, files or [], assignments or [], cluster, where.namespace)
+    access = {"listener": listener, "credentialsSecret": credentials_secret}
+    assignments = [*(assignments or ()), *(f"{k}={v}" for k, v in access.items() if v)]
+    request = Request(preset, files or [], assignments, cluster, where.namespace)
     _exit_with(
         where, lambda api: run_benchmark(api, request, out, None if detach else _seconds(timeout))
     )

@@ -26,6 +26,7 @@ def overview(
         "wantedBrokers": cluster["spec"]["brokers"],
         "readyBrokers": status.get("readyBrokers", 0),
         "bootstrapServers": status.get("bootstrapServers"),
+        "listeners": status.get("listeners", []),
         "underReplicatedPartitions": status.get("underReplicatedPartitions"),
         "offlinePartitions": status.get("offlinePartitions"),
         "brokers": status.get("brokers", []),

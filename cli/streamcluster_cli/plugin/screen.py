@@ -92,8 +92,16 @@ def _print_rows(console: Console, rows: Sequence[Sequence[Text]]) -> None:
 
 def _facts(seen: Manifest) -> list[list[Text]]:
     facts = {}
-    if seen["bootstrapServers"]:
+    if seen["bootstrapServers"] and len(seen["listeners"]) < 2:
         facts["Bootstrap"] = _text(seen["bootstrapServers"])
+    for each in seen["listeners"]:
+        login = each["authentication"].replace("tls", "client certificates")
+        traits = [each["type"], "TLS" if each["tls"] else "no TLS"]
+        traits.append("no authentication" if login == "none" else login)
+        traits += [] if each.get("ready") else ["not ready"]
+        address = "" if "Bootstrap" in facts else f"{each.get('bootstrapServers', 'no address')}: "
+        words = address + ", ".join(traits)
+        facts[f"Listener {each['name']}"] = _text(words, "" if each.get("ready") else "yellow")
     behind, offline = seen["underReplicatedPartitions"], seen["offlinePartitions"]
     if behind is not None:
         counts = f"{behind} under-replicated, {offline} offline"

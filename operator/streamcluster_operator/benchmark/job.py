@@ -2,7 +2,7 @@
 
 import json
 
-from streamcluster_operator.benchmark import names
+from streamcluster_operator.benchmark import access, names
 from streamcluster_operator.benchmark.turns import targets_of
 from streamcluster_operator.benchmark.workload import Workload, longest_seconds
 from streamcluster_operator.kinds import BENCHMARK, CLUSTER, JOB, OWNER_LABELS, Owner
@@ -54,6 +54,25 @@ def job(
     )
 
 
+def release(made: Manifest, workload: Workload) -> Manifest:
+    """The patch that starts it. The listener may have been unknown when the Job was made, and
+    annotations are all of the template that can still change."""
+    spec: Manifest = {"suspend": False}
+    wanted = _instructions(workload)
+    if not wanted.items() <= made["spec"]["template"]["metadata"]["annotations"].items():
+        spec["template"] = {"metadata": {"annotations": wanted}}
+    return {"spec": spec}
+
+
+def _instructions(workload: Workload) -> dict[str, str]:
+    manifest = {
+        "apiVersion": BENCHMARK.api_version,
+        "kind": BENCHMARK.name,
+        "spec": dump(workload.for_the_tool),
+    }
+    return {_SPEC_ANNOTATION: json.dumps(manifest), **access.annotations(workload)}
+
+
 def _wait_seconds(defaults: Defaults) -> int:
     """The operator gives up on a late worker before the leader does, as it knows the cause."""
     return max(_SHORTEST_WAIT_SECONDS, defaults.benchmark_start_seconds + 60)
@@ -62,7 +81,6 @@ def _wait_seconds(defaults: Defaults) -> int:
 def _arguments(owner: Owner, workload: Workload, defaults: Defaults) -> list[str]:
     options = {
         "-f": f"{_SPEC_MOUNT}/{_SPEC_FILE}",
-        "--bootstrap": workload.plan.bootstrap,
         "--folder": _DATA_MOUNT if workload.spec.is_disk else None,
         "--leader": names.leader_address(owner) if workload.plan.workers > 1 else None,
         "--fault-pod": workload.fault_pod,
@@ -70,7 +88,8 @@ def _arguments(owner: Owner, workload: Workload, defaults: Defaults) -> list[str
         "--summary": "/dev/termination-log",
         "--result-config-map": names.result_map(owner),
     }
-    return [word for option, value in options.items() if value for word in (option, value)]
+    pairs = [*options.items(), *(("--credentials", each) for each in access.volumes(workload))]
+    return [word for option, value in pairs if value for word in (option, value)]
 
 
 def _template(
@@ -89,6 +108,9 @@ def _template(
         {"name": "spec", "mountPath": _SPEC_MOUNT, "readOnly": True},
         {"name": "tmp", "mountPath": "/tmp"},
     ]
+    for path, volume in access.volumes(workload).items():
+        volumes.append(volume)
+        mounts.append({"name": volume["name"], "mountPath": path, "readOnly": True})
     if storage_class:
         volumes.append(_scratch_volume(storage_class, (spec.storage or Scratch()).size))
         mounts.append({"name": names.VOLUME, "mountPath": _DATA_MOUNT})
@@ -110,18 +132,13 @@ def _template(
         {"weight": weight, "podAffinityTerm": on_other_node_than(labels)}
         for weight, labels in apart
     ]
-    manifest = {
-        "apiVersion": BENCHMARK.api_version,
-        "kind": BENCHMARK.name,
-        "spec": dump(workload.for_the_tool),
-    }
     return pod_template(
         owner,
         spec,
         defaults,
         container=container,
         annotations={
-            _SPEC_ANNOTATION: json.dumps(manifest),
+            **_instructions(workload),
             names.TARGETS_ANNOTATION: ",".join(sorted(targets_of(dump(spec), owner.namespace))),
         },
         anti_affinity={"preferredDuringSchedulingIgnoredDuringExecution": terms} if terms else {},

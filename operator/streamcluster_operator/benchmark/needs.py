@@ -7,7 +7,7 @@ from streamcluster_operator.benchmark.workload import Workload
 from streamcluster_operator.kinds import condition_of, holds
 from streamcluster_operator.resources.model import Manifest
 
-_WAITING_FOR_CLUSTER = "WaitingForCluster"
+WAITING_FOR_CLUSTER = "WaitingForCluster"
 
 
 def no_such_broker(workload: Workload, cluster: Manifest | None) -> Standing | None:
@@ -22,7 +22,7 @@ def no_such_broker(workload: Workload, cluster: Manifest | None) -> Standing | N
 
 
 def no_such_cluster(name: str) -> Standing:
-    return Standing("Waiting", _WAITING_FOR_CLUSTER, f"StreamCluster {name} does not exist")
+    return Standing("Waiting", WAITING_FOR_CLUSTER, f"StreamCluster {name} does not exist")
 
 
 def awaiting_cluster(workload: Workload, cluster: Manifest | None) -> Standing | None:
@@ -34,7 +34,7 @@ def awaiting_cluster(workload: Workload, cluster: Manifest | None) -> Standing |
     if holds(cluster, "Ready"):
         return None
     cause = condition_of(cluster, "Ready").get("message", "it is new")
-    return Standing("Waiting", _WAITING_FOR_CLUSTER, f"StreamCluster {name} is not Ready: {cause}")
+    return Standing("Waiting", WAITING_FOR_CLUSTER, f"StreamCluster {name} is not Ready: {cause}")
 
 
 def within_patience(waiting: Standing, benchmark: Manifest, now: datetime, limit: int) -> Standing:
@@ -42,5 +42,5 @@ def within_patience(waiting: Standing, benchmark: Manifest, now: datetime, limit
     since = benchmark.get("status", {}).get("turnTime")
     if since is None or seconds_since(since, now) <= limit:
         return waiting
-    reason = "ClusterNotReady" if waiting.reason == _WAITING_FOR_CLUSTER else waiting.reason
+    reason = "ClusterNotReady" if waiting.reason == WAITING_FOR_CLUSTER else waiting.reason
     return failed(reason, f"after {limit} s, {waiting.message}")

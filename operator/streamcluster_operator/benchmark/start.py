@@ -5,9 +5,10 @@ import secrets
 from datetime import datetime
 from http import HTTPStatus
 
-from streamcluster_operator.benchmark import needs, turns
+from streamcluster_operator.benchmark import access, needs, turns
 from streamcluster_operator.benchmark.companions import companions
 from streamcluster_operator.benchmark.job import job as wanted_job
+from streamcluster_operator.benchmark.job import release
 from streamcluster_operator.benchmark.standing import Standing, failed
 from streamcluster_operator.benchmark.workload import Workload, workload_of
 from streamcluster_operator.children import name_taken
@@ -31,6 +32,7 @@ from streamcluster_operator.kinds import (
 from streamcluster_operator.kube import Kube, RefusedError
 from streamcluster_operator.options import Options
 from streamcluster_operator.resources.benchmark import StreamBenchmarkSpec
+from streamcluster_operator.resources.listeners import ListenerStatus
 from streamcluster_operator.resources.model import Manifest, parse
 
 _OF_ANY_BENCHMARK = {MANAGED_BY_LABEL: MANAGER, COMPONENT_LABEL: "benchmark"}
@@ -72,6 +74,11 @@ class Starter:
             cluster = await self._kube.get(CLUSTER, owner.namespace, spec.cluster)
         if refusal := needs.no_such_broker(workload, cluster):
             return refusal
+        listener = access.listener_for(spec, cluster)
+        if isinstance(listener, Standing) and listener.phase == "Failed":
+            return listener
+        if isinstance(listener, ListenerStatus):
+            workload = workload_of(spec, owner.namespace, listener)
         made = await self._job(owner, workload, cluster, job)
         if isinstance(made, Standing) and made.phase == "Failed":
             return made
@@ -86,9 +93,11 @@ class Starter:
                 return _queued(ahead)
             if waiting := needs.awaiting_cluster(workload, cluster):
                 return waiting
+            if isinstance(listener, Standing):
+                return listener
             if obstacle := await self._make_companions(owner, workload):
                 return obstacle
-            await self._kube.merge(made, {"spec": {"suspend": False}})
+            await self._kube.merge(made, release(made, workload))
         return Standing("Starting", "PodNotStarted", "the pod has not started")
 
     async def _job(

@@ -9,6 +9,7 @@ from streamcluster_operator.benchmark.names import TARGETS_ANNOTATION
 from streamcluster_operator.benchmark.standing import has_ended, is_over, seconds_since
 from streamcluster_operator.cluster.names import KAFKA_PORT
 from streamcluster_operator.kinds import BENCHMARK, OWNER_LABELS, is_terminating
+from streamcluster_operator.resources.listeners import LISTENER_PORTS
 from streamcluster_operator.resources.model import Manifest
 
 # A StreamCluster's bootstrap Service, or that of one of its brokers.
@@ -32,7 +33,8 @@ def targets_of(spec: Manifest, namespace: str) -> set[str]:
             host = f"{host}.{namespace}"
         if ours := _CLUSTER_SERVICE.fullmatch(host):
             host = f"{ours[1]}-bootstrap.{ours[2]}"
-        targets.add(f"{host}:{address.port}")
+        is_listener = ours and address.port in LISTENER_PORTS
+        targets.add(f"{host}:{KAFKA_PORT if is_listener else address.port}")
     return targets
 
 

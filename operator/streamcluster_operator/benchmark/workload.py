@@ -7,6 +7,7 @@ from streamcluster_bench.plan import Plan, make_plan
 from streamcluster_bench.spec import BenchmarkSpec
 from streamcluster_operator.cluster.names import Names
 from streamcluster_operator.resources.benchmark import StreamBenchmarkSpec
+from streamcluster_operator.resources.listeners import ListenerStatus
 
 # Where the length depends on the cluster's speed, no cluster is taken to be slower than this.
 _SLOWEST_RECORDS_PER_SECOND = 1000
@@ -25,21 +26,27 @@ class Workload(NamedTuple):
     plan: Plan
     # The broker that the plan's fault restarts.
     fault_pod: str | None
+    # Of a StreamCluster, once that has said where it is.
+    listener: ListenerStatus | None
 
 
-def workload_of(spec: StreamBenchmarkSpec, namespace: str) -> Workload:
+def workload_of(
+    spec: StreamBenchmarkSpec, namespace: str, listener: ListenerStatus | None = None
+) -> Workload:
     """Raises ValueError for a spec that cannot be run."""
     named = Names(namespace, spec.cluster or "")
     fields = spec.model_dump(include=set(BenchmarkSpec.model_fields), exclude_none=True)
     if spec.cluster and not spec.is_disk:
-        fields["bootstrap_servers"] = named.bootstrap_servers
+        fields["bootstrap_servers"] = (
+            listener and listener.bootstrap_servers
+        ) or named.bootstrap_servers
     for_the_tool = BenchmarkSpec(**fields)
     try:
         plan = make_plan(for_the_tool)
     except BenchmarkError as error:
         raise ValueError(f"spec: {error}") from None
     fault_pod = named.broker(plan.fault.broker) if plan.fault else None
-    return Workload(spec, for_the_tool, plan, fault_pod)
+    return Workload(spec, for_the_tool, plan, fault_pod, listener)
 
 
 def longest_seconds(plan: Plan) -> float:

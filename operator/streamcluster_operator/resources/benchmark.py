@@ -6,9 +6,11 @@ from pydantic import ConfigDict, Field, WithJsonSchema, model_validator
 
 from streamcluster_bench.result import Summary
 from streamcluster_bench.spec import BenchmarkSpec
+from streamcluster_broker.settings import LISTENER_NAME
 from streamcluster_operator.resources.conditions import Conditions, Timestamp
 from streamcluster_operator.resources.model import ClassName, Model, Size, rule, rules
 from streamcluster_operator.resources.placement import Placement
+from streamcluster_operator.resources.security import LocalName
 
 KIND = "StreamBenchmark"
 
@@ -19,6 +21,8 @@ _ONE_TARGET = "set either cluster or bootstrapServers"
 _DISK_HAS_NO_SERVERS = "a disk run talks to no broker; leave bootstrapServers out"
 _ONLY_DISK_HAS_STORAGE = "storage is only for the disk preset or driver"
 _FAULT_NEEDS_CLUSTER = "fault restarts a broker's pod, so it needs cluster"
+_LISTENER_NEEDS_CLUSTER = "listener names one of a StreamCluster's, so it needs cluster"
+_DISK_HAS_NO_LOGIN = "a disk run talks to no broker; leave listener and credentialsSecret out"
 _NEEDS_JAVA = (
     "the kafka-perf driver needs Java and Kafka's tools, which the default image lacks; "
     "set image to one that adds them"
@@ -60,6 +64,11 @@ class StreamBenchmarkSpec(Placement, BenchmarkSpec):
             rule(f"!{_IS_DISK} || !has(self.bootstrapServers)", _DISK_HAS_NO_SERVERS),
             rule(f"{_IS_DISK} || !has(self.storage)", _ONLY_DISK_HAS_STORAGE),
             rule("!has(self.fault) || has(self.cluster)", _FAULT_NEEDS_CLUSTER),
+            rule("!has(self.listener) || has(self.cluster)", _LISTENER_NEEDS_CLUSTER),
+            rule(
+                f"!{_IS_DISK} || !(has(self.listener) || has(self.credentialsSecret))",
+                _DISK_HAS_NO_LOGIN,
+            ),
             rule(
                 "!has(self.driver) || self.driver != 'kafka-perf' || has(self.image)", _NEEDS_JAVA
             ),
@@ -72,6 +81,11 @@ class StreamBenchmarkSpec(Placement, BenchmarkSpec):
     cluster: Annotated[str, Field(max_length=52, pattern=r"^[a-z][-a-z0-9]*$")] | None = None
     """A StreamCluster in this namespace. The Job is held until that is Ready, and until earlier
     benchmarks on it have ended. A disk run only takes its StorageClass."""
+    listener: Annotated[str, Field(max_length=11, pattern=LISTENER_NAME)] | None = None
+    """Which of the cluster's listeners to use. Defaults to one that authenticates if there is a
+    credentialsSecret, and else to one that does not."""
+    credentials_secret: LocalName | None = None
+    """A Secret in this namespace with the keys of a StreamUser's, or with client.properties."""
     storage: Scratch | None = None
     resources: Resources | None = None
     """Each worker's. By default it asks for half a CPU and 256Mi, and may use any CPU
@@ -89,6 +103,8 @@ class StreamBenchmarkSpec(Placement, BenchmarkSpec):
             (self.is_disk and has_servers, _DISK_HAS_NO_SERVERS),
             (not self.is_disk and self.storage is not None, _ONLY_DISK_HAS_STORAGE),
             (self.fault is not None and not has_cluster, _FAULT_NEEDS_CLUSTER),
+            (self.listener is not None and not has_cluster, _LISTENER_NEEDS_CLUSTER),
+            (self.is_disk and bool(self.listener or self.credentials_secret), _DISK_HAS_NO_LOGIN),
             (self.driver == "kafka-perf" and self.image is None, _NEEDS_JAVA),
         ):
             if is_wrong:
