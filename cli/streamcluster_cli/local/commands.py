@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from streamcluster_broker.errors import StartupError
-from streamcluster_cli.local.folder import DEFAULT_PORT, ClusterFolder, Shape, read_shape
+from streamcluster_cli.local.folder import DEFAULT_PORT, ClusterFolder, Shape, read_shape, shape_of
 from streamcluster_cli.local.ports import reserved_ports
 from streamcluster_cli.local.process import COMMAND
 from streamcluster_cli.local.supervisor import Supervisor, say
@@ -62,7 +62,7 @@ def _check_unchanged(folder: ClusterFolder, file: Path | None, port: int | None)
     first = folder.load()[0]
     if port and port != first.port:
         difference = f"at port {first.port}, not {port}"
-    elif file and read_shape(file) != Shape(len(first.seeds), first.shards, first.config):
+    elif file and read_shape(file) != shape_of(first):
         difference = f"that differs from {file}"
     else:
         return

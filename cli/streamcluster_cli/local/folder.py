@@ -3,13 +3,24 @@
 import codecs
 import os
 import secrets
+from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from streamcluster_broker.config.file import dump_settings, load_settings
 from streamcluster_broker.errors import StartupError
-from streamcluster_broker.settings import BrokerSettings, ConfigValue, SqliteStoreSettings
+from streamcluster_broker.settings import (
+    DEFAULT_LISTENER,
+    Authentication,
+    Authorization,
+    BrokerSettings,
+    ConfigValue,
+    ListenerSettings,
+    SqliteStoreSettings,
+)
+from streamcluster_cli.local import security
 from streamcluster_cli.local.ports import LOOPBACK
 
 DEFAULT_PORT = 9092
@@ -17,14 +28,43 @@ KEY_FILE = "cluster.key"
 REGISTER_FILE = "register.db"
 
 
+class Entrance(NamedTuple):
+    """A listener, but for its port."""
+
+    name: str = DEFAULT_LISTENER
+    tls: bool = False
+    authentication: Authentication = "none"
+
+
+_ONLY_PLAIN = (Entrance(),)
+
+
 class Shape(Struct, frozen=True):
     brokers: int = 3
     shards: int = 1
     config: dict[str, ConfigValue] = {}
+    listeners: tuple[Entrance, ...] = _ONLY_PLAIN
+    # Between brokers.
+    tls: bool = False
+    authorization: Authorization = "none"
+    super_users: tuple[str, ...] = ()
 
     @property
     def port_count(self) -> int:
-        return 2 * self.brokers * (self.shards + 1)
+        return self.brokers * ((len(self.listeners) + 1) * self.shards + 2)
+
+
+def shape_of(broker: BrokerSettings) -> Shape:
+    listeners = broker.client_listeners()
+    return Shape(
+        len(broker.seeds),
+        broker.shards,
+        broker.config,
+        tuple(Entrance(each.name, bool(each.tls), each.authentication) for each in listeners),
+        bool(broker.tls),
+        broker.authorization,
+        broker.super_users,
+    )
 
 
 def read_shape(resource_file: Path) -> Shape:
@@ -41,16 +81,42 @@ def read_shape(resource_file: Path) -> Shape:
         raise StartupError(f"{resource_file}: not text in UTF-8 or UTF-16") from None
     except ValueError as error:
         raise StartupError(f"{resource_file}: {error}") from None
-    return Shape(spec.brokers, spec.cpus, spec.broker_config())
+    listeners = tuple(Entrance(each.name, each.has_tls, each.method) for each in spec.listeners)
+    has_certificates = any(each.authentication == "tls" for each in listeners)
+    return Shape(
+        spec.brokers,
+        spec.cpus,
+        spec.broker_config(),
+        listeners,
+        spec.has_tls,
+        spec.authorization,
+        (*(spec.super_users or ()), *[security.ADMIN_PRINCIPAL] * has_certificates),
+    )
 
 
 def plan(shape: Shape, first_port: int) -> list[BrokerSettings]:
-    """One block of ports: every client port, then the peer, admin and metrics ports."""
+    """One block of ports: the first listener's, the peer, admin and metrics ports, then the
+    other listeners'."""
     if first_port + shape.port_count > 65536:
         raise StartupError(f"--port {first_port} leaves no room for {shape.port_count} ports")
     first_peer = first_port + shape.brokers * shape.shards
     first_admin = first_peer + shape.brokers * shape.shards
     peer_ports = range(first_peer, first_admin, shape.shards)
+    others = range(first_admin + 2 * shape.brokers, 65536, shape.brokers * shape.shards)
+
+    def listeners(broker: int) -> tuple[ListenerSettings, ...]:
+        return tuple(
+            ListenerSettings(
+                name=name,
+                port=start + broker * shape.shards,
+                tls=security.tls_settings(authentication) if tls else None,
+                authentication=authentication,
+            )
+            for (name, tls, authentication), start in zip(
+                shape.listeners, chain([first_port], others), strict=False
+            )
+        )
+
     return [
         BrokerSettings(
             broker_id=broker,
@@ -64,6 +130,10 @@ def plan(shape: Shape, first_port: int) -> list[BrokerSettings]:
             peer_port=peer_ports[broker],
             admin_port=first_admin + broker,
             metrics_port=first_admin + shape.brokers + broker,
+            listeners=() if shape.listeners == _ONLY_PLAIN else listeners(broker),
+            tls=security.tls_settings() if shape.tls else None,
+            authorization=shape.authorization,
+            super_users=shape.super_users,
             config=shape.config,
         )
         for broker in range(shape.brokers)
@@ -71,7 +141,17 @@ def plan(shape: Shape, first_port: int) -> list[BrokerSettings]:
 
 
 def bootstrap_address(brokers: list[BrokerSettings]) -> str:
-    return ",".join(f"{broker.advertised_host}:{broker.port}" for broker in brokers)
+    return next(iter(bootstrap_addresses(brokers).values()))
+
+
+def bootstrap_addresses(brokers: list[BrokerSettings]) -> dict[str, str]:
+    """By listener."""
+    found: dict[str, list[str]] = {}
+    for broker in brokers:
+        for each in broker.client_listeners():
+            host = each.advertised_host or broker.advertised_host
+            found.setdefault(each.name, []).append(f"{host}:{each.port}")
+    return {name: ",".join(addresses) for name, addresses in found.items()}
 
 
 class ClusterFolder:
@@ -93,9 +173,16 @@ class ClusterFolder:
         if self.holds_cluster():
             raise StartupError(f"{self.path} already holds a cluster; choose another folder")
         brokers = plan(shape, first_port)
+        key = secrets.token_hex(32)
+        private = security.secret_files(brokers, key.encode(), bootstrap_addresses(brokers))
+        if taken := next((name for name in private if (self.path / name).exists()), None):
+            raise StartupError(f"{self.path / taken} exists already; choose another folder")
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            _write_new(self.path / KEY_FILE, secrets.token_hex(32) + "\n", 0o600)
+            _write_new(self.path / KEY_FILE, key + "\n", 0o600)
+            for name, text in private.items():
+                (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+                _write_new(self.path / name, text, 0o644 if name.endswith(".crt") else 0o600)
             for broker in brokers:
                 _write_new(self.settings_file(broker.broker_id), dump_settings(broker))
             _write_new(self.path / "bootstrap", bootstrap_address(brokers) + "\n")

@@ -9,9 +9,10 @@ from types import FrameType
 from typing import Self
 
 from streamcluster_broker.errors import StartupError
-from streamcluster_cli.local.folder import ClusterFolder, bootstrap_address
+from streamcluster_cli.local.folder import ClusterFolder, bootstrap_address, bootstrap_addresses
 from streamcluster_cli.local.ports import is_free
 from streamcluster_cli.local.process import BrokerProcess, http_get
+from streamcluster_cli.local.security import CREDENTIALS
 
 _POLL_SECONDS = 0.1
 _PATIENCE_SECONDS = 15.0
@@ -85,6 +86,11 @@ class Supervisor:
                 f"broker {number}: port {settings.port}, pid {broker.process.pid}, "
                 f"log {self._folder.log_file(number)}"
             )
+        addresses = bootstrap_addresses(self._settings)
+        for each in self._settings[0].listeners:
+            folder = self._folder.path / CREDENTIALS / each.name
+            credentials = f", credentials in {folder}" if folder.is_dir() else ""
+            say(f"listener {each.name}: {each.protocol} at {addresses[each.name]}{credentials}")
 
     def watch(self) -> None:
         """Return on a signal. A broker that ends is reported, and the others go on."""
