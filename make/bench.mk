@@ -1,4 +1,4 @@
-.PHONY: compare compare-clients
+.PHONY: compare compare-clients compare-tls
 
 # Needs Linux, a JDK and Maven. For example: make compare ARGS="--sides streamcluster --rounds 1"
 compare: install
@@ -6,3 +6,6 @@ compare: install
 
 compare-clients: install
 	$(BIN)/python -m tools.clients $(ARGS)
+
+compare-tls: install
+	$(BIN)/python -m tools.compare.tls $(ARGS)

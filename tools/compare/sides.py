@@ -74,10 +74,10 @@ def apache_kafka(directory: Path) -> Iterator[Side]:
 
 
 @contextlib.contextmanager
-def streamcluster(directory: Path) -> Iterator[Side]:
+def streamcluster(directory: Path, more_spec: dict[str, object] | None = None) -> Iterator[Side]:
     program = str(Path(sys.executable).with_name("streamcluster"))
     manifest = directory.with_suffix(".yaml")
-    spec = {"brokers": BROKERS, "config": _SHARED_CONFIG}
+    spec = {"brokers": BROKERS, "config": _SHARED_CONFIG, **(more_spec or {})}
     kind = {"apiVersion": "streamcluster.io/v1alpha1", "kind": "StreamCluster"}
     manifest.write_text(yaml.safe_dump({**kind, "metadata": {"name": "compare"}, "spec": spec}))
     init = [program, "local", "init", str(directory), "-f", str(manifest), "--port", "0"]
