@@ -259,6 +259,8 @@ async def test_a_users_secret_is_awaited_and_never_replaced_by_a_worse_one(rig: 
     assert (rig.condition("CertificatesValid")[0], len(rig.restarted)) == ("SecretMissing", 3)
     await rig.want(**spec, memory="2Gi", brokers=4)
     assert (rig.condition("UpToDate")[0], len(rig.names("Pod"))) == ("NameMissing", 3)
+    await rig.want(**spec | {"listeners": [APPS | {"host": "k{broker}.example.com"}]})
+    assert (rig.condition("UpToDate")[0], len(rig.restarted)) == ("NameMissing", 3)
 
 
 async def test_an_authority_that_is_damaged_or_not_ours_is_left_alone(rig: Rig) -> None:

@@ -68,10 +68,10 @@ class Wirer:
 
 
 def _uncertified(certified: Certified, places: list[Places]) -> Finding | None:
-    """A broker advertises its own Service as soon as it starts, so that name cannot wait."""
+    """The names inside Kubernetes are known in advance, so no broker need start without its own."""
     if not certified.certificate:
         return certified.finding
-    fixed = addresses.needed_hosts([each for each in places if not each.door.directed])
+    fixed = addresses.needed_hosts([each for each in places if not each.door.external])
     if not (missing := pem.lacking(certified.certificate, fixed)):
         return None
     lack = name_missing("the brokers' certificate", missing)
