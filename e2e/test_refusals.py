@@ -26,6 +26,17 @@ IDLE = {"className": "absent"}
         ({"config": {"num.partitions": 0}}, r"num\.partitions.*greater than or equal to 1"),
         ({"config": {"delete.topic.enable": "sure"}}, r"delete\.topic\.enable.*supported values"),
         ({"config": {"log.cleanup.policy": "keep"}}, r"log\.cleanup\.policy.*should match"),
+        ({"listeners": [{"name": "a"}, {"name": "a"}]}, r"spec\.listeners.*Duplicate value"),
+        ({"listeners": [{"name": "operator"}]}, "the operator's own listener"),
+        ({"listeners": [{"name": "a", "port": 9093}]}, "must be 9092, or a multiple of 100"),
+        ({"listeners": [{"name": n, "port": 9400} for n in "ab"]}, "have the same port"),
+        ({"listeners": [{"name": "a", "tls": False, "authentication": "tls"}]}, "need tls: true"),
+        ({"listeners": [{"name": "a", "brokers": [{"id": 0, "nodePort": 1}]}]}, "for a NodePort"),
+        ({"listeners": [{"name": "a", "sourceRanges": ["10.0.0.0/8"]}]}, "for a LoadBalancer"),
+        ({"listeners": [{"name": "a", "allowFrom": [{}]}]}, "give either ipBlock"),
+        ({"networkPolicy": {"enabled": False, "metricsFrom": [{"podSelector": {}}]}}, "need net"),
+        ({"tls": {"secretName": "other/secret"}}, r"spec\.tls\.secretName.*should match"),
+        ({"tls": {"authorityDays": 30}}, "must not be more than authorityDays"),
     ],
 )
 def test_a_wrong_cluster(shared: Namespace, spec: dict, says: str) -> None:
@@ -45,6 +56,7 @@ def test_a_name_that_its_children_cannot_bear(shared: Namespace, name: str) -> N
         ({"storage": IDLE | {"size": "5Gi"}}, r"storage\.size.*may grow, but not shrink"),
         ({"storage": {"className": "other"}}, r"storage\.className.*cannot be changed"),
         ({"storage": {}}, r"storage\.className.*cannot be changed"),
+        ({"etcd": {"endpoints": ["http://etcd:2379"]}}, r"spec\.etcd.*cannot be added"),
     ],
 )
 def test_an_edit_that_cannot_be_carried_out(shared: Namespace, spec: dict, says: str) -> None:
