@@ -69,11 +69,16 @@ class Session:
                 work.close()
             raise KafkaError("Closed", "the session is closed")
         future = asyncio.ensure_future(work, loop=self._loop)
+        future.add_done_callback(self._stop)
         try:
-            return self._loop.run_until_complete(future)
-        finally:
+            # A call that Ctrl-C cut short may have left its `_stop` behind.
+            while not future.done():
+                self._loop.run_forever()
+        except BaseException:
             if future is not work:
-                future.cancel()  # After Ctrl-C, a poll that went on would swallow records.
+                future.cancel()  # A poll that went on would swallow records.
+            raise
+        return future.result()
 
     def close(self) -> None:
         """Closes its clients, the newest first."""
@@ -89,6 +94,9 @@ class Session:
         traceback: TracebackType | None,
     ) -> None:
         self._open.__exit__(kind, failure, traceback)
+
+    def _stop(self, _: object) -> None:
+        self._loop.stop()
 
     def _start(self, client: Producer | Consumer) -> None:
         self.run(client.start())

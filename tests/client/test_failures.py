@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from streamcluster_broker.metadata.state import broker_of
-from streamcluster_client import Cluster, Consumer, KafkaError, Producer, connection
+from streamcluster_client import Cluster, Consumer, KafkaError, Producer, Session, connection
 from tests.client.helpers import create, numbers_in, read, until
 from tests.harness.cluster import LocalCluster
 
@@ -130,6 +130,9 @@ async def test_each_address_that_fails_is_named_with_its_cause(monkeypatch):
         (lambda: Producer("a", acks=1, idempotent=True), 'needs acks="all"'),
         (lambda: Producer("a", in_flight=6), "5 or less"),
         (lambda: Producer("a", compression="zip"), "none, gzip, snappy, lz4, zstd"),
+        (lambda: Producer("a", protocol="quic"), "protocol must be"),
+        (lambda: Consumer("a", unix_socket=True), 'needs protocol="native"'),
+        (lambda: Session(polling="spin"), "polling must be"),
         (lambda: Consumer("a", start="first"), "start must be"),
         (lambda: Consumer("a", isolation="committed"), "isolation must be"),
         (lambda: Consumer("a", commit_interval=0), "commit_interval must be above 0"),

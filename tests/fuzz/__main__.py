@@ -11,9 +11,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-TARGETS = ("decoders", "handlers", "logins", "native", "batches", "segments", "fetched")
+TARGETS = ("decoders", "handlers", "logins", "native", "batches", "segments", "fetched", "pushed")
 # The handlers are plain Python, and get through far more inputs without the sanitizer.
-SANITIZED = ("decoders", "batches", "segments", "fetched")
+SANITIZED = ("decoders", "batches", "segments", "fetched", "pushed")
 ROOT = Path(__file__).parents[2]
 WORK = ROOT / ".cache/fuzz"
 TREE = WORK / "tree"

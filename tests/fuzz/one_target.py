@@ -11,7 +11,8 @@ from tests.fuzz.__main__ import SANITIZED
 
 def main() -> None:
     name, corpus, *flags = sys.argv[1:]
-    with atheris.instrument_imports(include=["streamcluster_wire", "streamcluster_broker"]):
+    packages = ["streamcluster_wire", "streamcluster_broker", "streamcluster_client"]
+    with atheris.instrument_imports(include=packages):
         target = importlib.import_module(f"tests.fuzz.{name}")
     from streamcluster_wire import batch, codec
 

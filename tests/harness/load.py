@@ -168,12 +168,15 @@ class Load:
             if error.code() not in (KafkaError._PURGE_QUEUE, KafkaError._PURGE_INFLIGHT):
                 self.errors.append(f"a send failed: {error}")
             return
-        partition, now = message.partition(), time.monotonic()
+        self._acknowledged(tag, message.partition(), message.offset())
+
+    def _acknowledged(self, tag: bytes, partition: int, offset: int | None) -> None:
+        now = time.monotonic()
         self.history.unknown.remove(tag)
-        if message.offset() is None:
+        if offset is None:
             self.history.implied.add(tag)
         else:
-            self.history.acknowledged[tag] = partition, message.offset()
+            self.history.acknowledged[tag] = partition, offset
         self._newest[partition] = int(tag)
         if not self._stop_writing.is_set():
             self.longest_gap = max(self.longest_gap, now - self._answered_at[partition])
@@ -205,16 +208,18 @@ class Load:
         finally:
             consumer.close()
 
+    def _note_read(self, reader: str, partition: int, offset: int, value: bytes) -> None:
+        # A value that was altered anywhere is one that nobody sent.
+        tag = value[:TAG_BYTES] if value == self._value(value[:TAG_BYTES]) else value
+        self.history.read(reader, partition, offset, tag)
+
     def _poll(self, consumer: Consumer, reader: str) -> dict[int, int]:
         """Returns the offset of each partition end that was met."""
         ends = {}
         for message in consumer.consume(5000, 0.05):
             error = message.error()
             if not error:
-                value = message.value()
-                # A value that was altered anywhere is one that nobody sent.
-                tag = value[:TAG_BYTES] if value == self._value(value[:TAG_BYTES]) else value
-                self.history.read(reader, message.partition(), message.offset(), tag)
+                self._note_read(reader, message.partition(), message.offset(), message.value())
             elif error.code() == KafkaError._PARTITION_EOF:
                 ends[message.partition()] = message.offset()
             else:

@@ -6,6 +6,7 @@ from pathlib import Path
 from streamcluster_broker.metadata.state import broker_of
 from tests.harness.cluster import LocalCluster, wait_until
 from tests.harness.load import Load
+from tests.harness.native_load import NativeLoad
 from tests.harness.transaction_load import TransactionLoad
 
 TOPIC = "events"
@@ -15,6 +16,11 @@ PARTITIONS = 6
 def start_load(cluster: LocalCluster, config=None, topic: str = TOPIC, **options) -> Load:
     cluster.create_topic(topic, PARTITIONS, config=config)
     return Load(cluster.bootstrap, topic, PARTITIONS, **options)
+
+
+def start_native_load(cluster: LocalCluster, config=None, topic: str = TOPIC, **pace) -> Load:
+    cluster.create_topic(topic, PARTITIONS, config=config)
+    return NativeLoad(cluster.bootstrap, topic, PARTITIONS, **pace)
 
 
 def start_transactions(cluster: LocalCluster, config=None, topic: str = TOPIC, **pace):

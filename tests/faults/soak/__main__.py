@@ -26,13 +26,19 @@ from tests.faults.soak.mischief import KINDS, Mischief
 from tests.faults.soak.verdict import Report
 from tests.faults.soak.watcher import Watcher
 from tests.harness.load import Load
-from tests.harness.replicas import start_load, start_transactions, wait_for_equal_logs
+from tests.harness.replicas import (
+    start_load,
+    start_native_load,
+    start_transactions,
+    wait_for_equal_logs,
+)
 
 # Small segments, so that logs roll during the run.
 TOPICS = {
     "default": {"segment.bytes": MIB},
     "flushed": {"segment.bytes": MIB, "flush.messages": 1},
 }
+NATIVE_TOPIC = "native"
 TRANSACTIONAL_TOPIC = "transactional"
 MINUTES_FOR_EACH_KILL_ALL = 4
 
@@ -87,11 +93,13 @@ def inflict_faults(
 
 
 def soak(folder: Path, report: Report, options: argparse.Namespace) -> None:
-    disk_bytes = 256 * MIB + int(options.minutes * 60 * options.rate * (len(TOPICS) + 1) * 500)
+    disk_bytes = 256 * MIB + int(options.minutes * 60 * options.rate * (len(TOPICS) + 2) * 500)
     with Rig(folder, options.shards, disk_bytes=disk_bytes) as rig, ExitStack() as held:
         rig.start_all()
         pace = {"rate": options.rate, "tick_seconds": 0.04}
         loads = [held.enter_context(start_load(rig, c, t, **pace)) for t, c in TOPICS.items()]
+        native = start_native_load(rig, TOPICS["default"], NATIVE_TOPIC, **pace)
+        loads.append(held.enter_context(native))
         transactions = start_transactions(rig, TOPICS["default"], TRANSACTIONAL_TOPIC, **pace)
         loads.append(held.enter_context(transactions))
         try:
