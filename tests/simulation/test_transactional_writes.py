@@ -10,6 +10,7 @@ from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.frames import read_response, request_bytes
 from streamcluster_wire.messages import transactions as wire
 from streamcluster_wire.messages.producers import DescribeProducersRequest, DescribeProducersTopic
+from streamcluster_wire.records import build_batch
 from tests.harness.requests import fetch_request, produce_request
 from tests.simulation.cluster import SimulatedCluster
 from tests.storage.rig import batch
@@ -124,6 +125,12 @@ class Stage(SimulatedCluster):
 
     def log(self, node=A):
         return self.replica(TOPIC, 0, node).log
+
+
+def plain(epoch):
+    """The producer's, but outside any transaction."""
+    fields = {"producer_id": PRODUCER, "producer_epoch": epoch, "base_sequence": 0}
+    return build_batch([(None, b"plain")], 1, **fields)
 
 
 @pytest.fixture
@@ -306,3 +313,28 @@ def test_a_fetch_from_long_ago_names_aborts_that_only_a_file_holds(stage, monkey
     request = fetch_request(TOPIC, stage.store.state.topics[TOPIC].id, {0: 0}, isolation_level=1)
     result = Client(stage, A).call(request).responses[0].partitions[0]
     assert [each.first_offset for each in result.aborted_transactions] == [0, 4, 8, 12, 16]
+
+
+def test_a_plain_batch_of_a_later_epoch_cannot_keep_a_marker_out(stage):
+    stage.produce(data(PRODUCER))
+    stage.answer()
+    stage.produce(plain(epoch=5), name=None)
+    assert stage.outcomes() == [0, "INVALID_TXN_STATE"]
+    assert stage.mark(epoch=1, transaction_version=2) == [0]
+
+
+def test_a_marker_is_called_stale_only_by_records_that_are_committed(stage):
+    stage.produce(data(PRODUCER))
+    stage.answer()
+    assert stage.outcomes() == [0]
+    stage.cut([A], [B, C])
+    leader, answers = stage.replica(TOPIC, 0, A).leader, []
+    leader.write_marker(PRODUCER, 1, True, 0, 2, answers.append)
+    stage.produce(plain(epoch=5), name=None, acks=1)
+    assert stage.outcomes() == [2]
+    leader.write_marker(PRODUCER, 1, True, 0, 2, answers.append)
+    stage.run_until(lambda: stage.replica(TOPIC, 0, B).leader, "B to lead")
+    stage.heal()
+    stage.run_until(lambda: len(answers) == 2, "both answers")
+    assert stage.log(B).last_stable_offset == 0
+    assert answers == [ErrorCode.NOT_LEADER_OR_FOLLOWER] * 2

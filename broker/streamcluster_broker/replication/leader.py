@@ -159,7 +159,13 @@ class Leader:
             with self.log.using_reserve():
                 offset = self._store(memoryview(marker), read_header(marker))
         except BatchError as error:
-            done(error.code)
+            code = error.code
+            if code == ErrorCode.INVALID_PRODUCER_EPOCH:
+                # The coordinator then sends no other, so the later epoch must outlive a failover.
+                waiter = CallbackWaiter(lambda failure: done(failure or code))
+                self.await_commit(self.log.end_offset, waiter)
+            else:
+                done(code)
             return
         if self.on_marker:
             self.on_marker(producer_id, commit)
