@@ -90,7 +90,7 @@ class Shard:
         authorizer = Authorizer(runtime, config, super_users) if authorization == "acl" else None
         self._authorizer = authorizer
         self.dispatcher = Dispatcher(runtime, config, cluster_key)
-        self.calls = Calls(runtime, node_id, self.dispatcher)
+        self.calls = Calls(runtime, self, self.dispatcher)
         self.replicas = ReplicaManager(runtime, config, node_id, logs, self)
         self._census = Census(self.replicas)
         self.native = NativeApi(self.replicas, self.dispatcher, authorizer)

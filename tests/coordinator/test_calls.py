@@ -1,7 +1,9 @@
 """Calls between the shards of a simulated cluster."""
 
 import pytest
+from msgspec.structs import replace
 
+from streamcluster_broker.api.call import UnfinishedError
 from streamcluster_broker.replication import calls
 from streamcluster_wire.messages.transactions import EndTxnRequest, EndTxnResponse
 from tests.simulation.cluster import SimulatedCluster
@@ -82,3 +84,29 @@ def test_only_so_many_calls_are_awaited(board, monkeypatch):
     for name in "ab":
         board.call(PEER, name)
     assert (len(board.ringing), board.answers) == (1, [("b", None)])
+
+
+@pytest.mark.parametrize("node", [ITSELF, PEER])
+@pytest.mark.parametrize("stage", ["at once", "in a later step"])
+def test_a_handler_that_raises_fails_only_its_call(board, node, stage, caplog):
+    def handle(_call, _request):
+        raise ZeroDivisionError if stage == "at once" else UnfinishedError(1 / 0 for _ in "a")
+
+    board.shard(node).dispatcher.add({EndTxnRequest: handle})
+    board.call(node)
+    assert board.answers == [("a", None)]
+    assert "ZeroDivisionError" in caplog.text
+
+
+def test_an_answer_that_cannot_be_encoded_fails_only_its_call(board):
+    board.call(PEER)
+    board.ringing.pop()[1].reply(EndTxnResponse(producer_epoch=1 << 20))
+    board.cluster.run(0.01)
+    assert board.answers == [("a", None)]
+
+
+def test_a_shard_serves_no_caller_that_knows_a_later_revision(board):
+    shard = board.shard(PEER)
+    shard.state = replace(shard.state, revision=shard.state.revision - 1)
+    board.call(PEER)
+    assert (board.ringing, board.answers) == ([], [("a", None)])

@@ -2,9 +2,11 @@
 
 import pytest
 
+from streamcluster_broker.metadata.partition_changes import TransferLeader
 from streamcluster_broker.metadata.state import OFFSETS_TOPIC, TRANSACTIONS_TOPIC
+from streamcluster_broker.metadata.topic_changes import DeleteTopic
 from streamcluster_wire.errors import ErrorCode
-from tests.simulation.scene import TOPIC, A, B, C
+from tests.simulation.scene import TOPIC, A, B, C, D
 from tests.simulation.transaction_load import TransactionLoad
 from tests.simulation.transactor import TIMEOUT_SECONDS, RefusedError
 
@@ -164,3 +166,63 @@ def test_a_replaced_coordinator_gives_no_stale_offset(scene, load):
     scene.run_until(lambda: fetched == [2], "the new coordinator's offset")
     scene.invariants.further_checks.pop()
     load.recover()
+
+
+def lag_behind(scene, broker):
+    """Its shard hears of no new revision until the result is called."""
+    shard, held = scene.machines[broker].processes[0].shard, []
+    shard._apply, shard.replicas.step_down = held.append, lambda _state: None
+
+    def catch_up():
+        del shard._apply, shard.replicas.step_down
+        shard._apply(held[-1])
+
+    return catch_up
+
+
+def test_a_coordinator_that_knows_only_a_deleted_namesake_lets_nothing_hang(scene, load):
+    scene.scheduler.after_step = lambda _: None
+    producer = begun(load, 2)
+    scene.create_topic("reborn", assignments=((B,),))
+    scene.run(0.5)
+    catch_up = lag_behind(scene, B)
+    scene.commit(DeleteTopic(name="reborn"))
+    scene.create_topic("reborn", assignments=((A,),))
+    scene.run(0.1)
+    producer._topic = scene.store.state.topics["reborn"]
+    producer.leader_of = lambda name, _: A if name == "reborn" else B
+
+    def work():
+        yield from producer.write()
+        yield from producer.end(True)
+
+    ended = producer.start(work())
+    scene.run(0.3)
+    catch_up()
+    scene.run_until(lambda: ended, "the commit")
+    scene.run(2)
+    log = scene.replica("reborn", 0, A).log
+    assert log.last_stable_offset == log.end_offset > 0
+
+
+def test_a_replaced_coordinator_vouches_for_no_write_behind_its_successors_marker(stage):
+    scene = stage(brokers=4, config={"replica.lag.time.max.ms": 1000})
+    load = TransactionLoad(scene, TOPIC, assignments=((B, C, D),))
+    scene.scheduler.after_step = lambda _: None
+    for reader in (scene.reader, *load.readers):
+        reader.stop()
+    producer = begun(load, 1)
+    producer.run(producer.write())
+    _, (_, late, version) = producer.prepare(0)
+    # A leads the records, and B was the coordinator. Neither hears that C has taken over.
+    catch_ups = [lag_behind(scene, A), lag_behind(scene, B)]
+    topic = scene.store.state.topics[TRANSACTIONS_TOPIC]
+    scene.commit(TransferLeader(topic.name, topic.id, 0, topic.partitions[0].version, C), C)
+    producer.leader_of = lambda *_: C
+    producer.run(producer.end(False))
+    scene.run(0.1)
+    producer.run(producer.exchange(A, late, version))
+    for catch_up in catch_ups:
+        catch_up()
+    scene.run(2)
+    assert scene.log(A).last_stable_offset == scene.log(A).end_offset

@@ -1,11 +1,16 @@
 """Kafka requests from one shard to another, or to itself, over the links and not the client port.
 
 Calls to one shard start in the order in which they were made, and are answered in any order.
+
+A shard serves no caller that knows a later revision of the metadata. Otherwise a coordinator could
+send the marker for a topic to its deleted namesake, and a leader that has one coordinator's marker
+could ask the one before it whether the transaction is still open.
 """
 
 from __future__ import annotations
 
 import logging
+import struct
 from collections.abc import Callable
 from functools import partial
 from itertools import count
@@ -19,6 +24,7 @@ from streamcluster_wire.codec import decoder, encoder
 from streamcluster_wire.errors import MalformedError
 
 if TYPE_CHECKING:
+    from streamcluster_broker.api.call import Cluster
     from streamcluster_broker.api.dispatch import Dispatcher, Route
     from streamcluster_broker.replication.link import Link
     from streamcluster_broker.runtime import Runtime, Timer
@@ -31,6 +37,7 @@ MAX_AWAITED = 20_000
 # No call joins a link that has this much unsent.
 MAX_BACKLOG = 64 << 20
 _LEAST_WAIT_SECONDS = 0.1
+_REVISION = struct.Struct("<q")
 
 # Gets the response, or None if there is none. The request may have taken effect even so.
 Answered = Callable[[Any], None]
@@ -84,9 +91,9 @@ class PeerCall:
 
 
 class Calls:
-    def __init__(self, runtime: Runtime, node_id: int, dispatcher: Dispatcher) -> None:
+    def __init__(self, runtime: Runtime, cluster: Cluster, dispatcher: Dispatcher) -> None:
         self._runtime = runtime
-        self._node_id = node_id
+        self._cluster = cluster
         self._dispatcher = dispatcher
         self._links: dict[int, Link] = {}
         self._numbers = count()
@@ -97,13 +104,14 @@ class Calls:
     def send(self, node: int, request: Message, version: int, done: Answered) -> None:
         """`done` runs once, and never before this returns. Neither message may hold records."""
         api, link = API_BY_REQUEST[type(request)], self._links.get(node)
-        has_way = link.stream.backlog < MAX_BACKLOG if link else node == self._node_id
+        has_way = link.stream.backlog < MAX_BACKLOG if link else node == self._cluster.node_id
         if not has_way or len(self._awaited) >= MAX_AWAITED:
             self._runtime.call_soon(partial(done, None))
             return
         number = next(self._numbers)
         if link:
-            _write(link, CALL, api.key << 16 | version, number, request, version)
+            body = _REVISION.pack(self._cluster.state.revision) + _encoded(request, version)
+            _write(link, CALL, api.key << 16 | version, number, body)
         else:
             answer = partial(self._answer_self, number)
             self._runtime.call_soon(partial(self._serve, api.key, version, request, answer))
@@ -124,7 +132,11 @@ class Calls:
     def received(self, link: Link, kind: int, subject: int, number: int, body: memoryview) -> None:
         if kind == CALL:
             key, version = divmod(subject, 1 << 16)
-            self._serve(key, version, body, partial(self._answer_peer, link, number, version))
+            answer = partial(self._answer_peer, link, number, version)
+            if _REVISION.unpack_from(body)[0] > self._cluster.state.revision:
+                answer(None)
+            else:
+                self._serve(key, version, body[_REVISION.size :], answer)
         elif awaited := self._awaited.get(number):
             decode = decoder(awaited.response, awaited.version)
             self._settle(number, decode(body, 0) if subject else None)
@@ -144,11 +156,13 @@ class Calls:
             answer(None)
             return
         route.calls += 1
+        call = PeerCall(self._runtime, route, answer)
         try:
-            route.handle(PeerCall(self._runtime, route, answer), body)
-        except UnfinishedError as unfinished:
-            for _ in unfinished.steps:
-                pass
+            _handle_in_one_piece(route, call, body)
+        except Exception:
+            # Callers try again, and at the next leader too: one request could end every broker.
+            logger.exception("failing a peer's call after an internal error")
+            call.hang_up()
 
     def _answer_self(self, number: int, response: Message | None) -> None:
         self._runtime.call_soon(partial(self._settle, number, response))
@@ -156,10 +170,12 @@ class Calls:
     def _answer_peer(self, link: Link, number: int, version: int, response: Message | None) -> None:
         if self._links.get(link.node) is not link:
             return
-        if response is None:
-            link.send(ANSWER, False, number)
-        else:
-            _write(link, ANSWER, True, number, response, version)
+        try:
+            body = None if response is None else _encoded(response, version)
+        except Exception:
+            logger.exception("cannot encode the answer to a peer's call")
+            body = None
+        _write(link, ANSWER, body is not None, number, body or b"")
 
     def _settle(self, number: int, response: Message | None) -> None:
         if awaited := self._awaited.pop(number, None):
@@ -175,6 +191,17 @@ class Calls:
             self._timer = self._runtime.call_later(wait, self._give_up_on_old)
 
 
-def _write(link: Link, kind: int, subject: int, number: int, what: Message, version: int) -> None:
-    body = b"".join(encoder(type(what), version)(what))
+def _handle_in_one_piece(route: Route, call: PeerCall, request: Message) -> None:
+    try:
+        route.handle(call, request)
+    except UnfinishedError as unfinished:
+        for _ in unfinished.steps:
+            pass
+
+
+def _encoded(message: Message, version: int) -> bytes:
+    return b"".join(encoder(type(message), version)(message))
+
+
+def _write(link: Link, kind: int, subject: int, number: int, body: bytes) -> None:
     link.stream.write(HEADER.pack(len(body), kind, subject, number) + body)

@@ -29,7 +29,8 @@ ACK: Final = 1
 LOG_START: Final = 2
 UNBOUND: Final = 3  # the leader has ended the stream: Follow again
 CONTROL: Final = 4  # one of the messages below
-# A Kafka request's body. `stream` is its API key and version, and `offset` numbers the call.
+# The caller's revision of the metadata in 8 bytes, and a Kafka request's body. `stream` is its API
+# key and version, and `offset` numbers the call.
 CALL: Final = 5
 # The response's body for that call. `stream` is 0 if there is none.
 ANSWER: Final = 6
