@@ -25,6 +25,7 @@ class Switchboard:
                 )
             }
             self.shard(node).dispatcher.add(handlers)
+            self.shard(node).calls.report_error = calls.logger.exception
 
     def shard(self, node):
         return self.cluster.machines[node % 1000].process_of(node).shard

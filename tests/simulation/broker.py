@@ -1,6 +1,7 @@
 """One machine: the real agent, shards and storage, on the simulator's clock, disk and network."""
 
 import logging
+import sys
 from functools import partial
 
 from streamcluster_broker.control.agent import Agent
@@ -15,6 +16,11 @@ from tests.simulation.store import StoreClient
 logger = logging.getLogger(__name__)
 
 REDIAL_SECONDS = 0.2
+
+
+def _fail_the_run(_message: str) -> None:
+    """A real broker logs the exception and goes on."""
+    raise sys.exception()
 
 
 class Machine:
@@ -64,6 +70,7 @@ class Machine:
                 self._exit,
                 authorization=cluster.authorization,
             )
+            process.shard.calls.report_error = _fail_the_run
         me = Broker(
             id=self.id,
             incarnation=0,

@@ -97,6 +97,8 @@ class Calls:
         self._dispatcher = dispatcher
         self._links: dict[int, Link] = {}
         self._numbers = count()
+        # Called while the exception is being handled.
+        self.report_error: Callable[[str], None] = logger.exception
         # Oldest first, so one timer serves them all.
         self._awaited: dict[int, _Awaited] = {}
         self._timer: Timer | None = None
@@ -161,7 +163,7 @@ class Calls:
             _handle_in_one_piece(route, call, body)
         except Exception:
             # Callers try again, and at the next leader too: one request could end every broker.
-            logger.exception("failing a peer's call after an internal error")
+            self.report_error("failing a peer's call after an internal error")
             call.hang_up()
 
     def _answer_self(self, number: int, response: Message | None) -> None:
@@ -173,7 +175,7 @@ class Calls:
         try:
             body = None if response is None else _encoded(response, version)
         except Exception:
-            logger.exception("cannot encode the answer to a peer's call")
+            self.report_error("cannot encode the answer to a peer's call")
             body = None
         _write(link, ANSWER, body is not None, number, body or b"")
 
