@@ -5,7 +5,7 @@ import string
 
 import msgspec
 
-from streamcluster_broker.metadata import dynamic_config, topic_changes
+from streamcluster_broker.metadata import dynamic_config, intent, topic_changes
 from streamcluster_broker.metadata.acl_changes import MAX_ACL_BYTES
 from streamcluster_broker.metadata.encoding import encode_state
 from streamcluster_broker.metadata.quota_changes import MAX_QUOTA_BYTES
@@ -26,6 +26,9 @@ def test_the_fullest_register_fits_a_secret():
     def filling(limit, make):
         return [make() for _ in range(limit // len(msgspec.msgpack.encode(make())))]
 
+    def numbered(value):
+        return chance.randrange(1 << 30), value
+
     def partition():
         replicas = tuple(chance.sample(nodes, 3))
         return Partition(replicas, replicas[0], replicas, *chance.sample(range(60_000), 2))
@@ -45,5 +48,7 @@ def test_the_fullest_register_fits_a_secret():
         acls={"User:a": tuple(filling(MAX_ACL_BYTES, lambda: Acl(2, text(249), 3, 3, 3)))},
         users=dict(filling(MAX_USER_BYTES, user)),
         quotas=tuple(filling(MAX_QUOTA_BYTES, lambda: Quota(text(249), None, 1))),
+        addresses={"a": dict(filling(intent.MAX_ADDRESS_BYTES, lambda: numbered((text(253), 1))))},
+        racks=dict(filling(intent.MAX_RACK_BYTES, lambda: numbered(text(255)))),
     )
     assert len(encode_state(draft.state)) < SECRET_BYTES * 0.85

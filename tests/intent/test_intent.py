@@ -38,6 +38,8 @@ def test_what_is_recorded_is_what_the_operator_sent_and_a_repeat_writes_nothing(
         ({"brokers": 0}, "brokers: must be from 1 to 1000, not 0"),
         ({"racks": {-1: "a"}}, "racks: -1 is not a broker's id"),
         ({"racks": {0: "a\nb"}}, "racks: 'a\\nb' is not 1 to 255 printable characters"),
+        ({"racks": dict.fromkeys(range(100), "r" * 255)}, "racks: they take 25803 bytes"),
+        ({"addresses": {"a": dict.fromkeys(range(400), ("h" * 253, 1))}}, "the limit is 98304"),
         ({"settings": {"num.partition": "1"}}, "did you mean num.partitions?"),
         ({"settings": {"num.partitions": "x"}}, "num.partitions: must be a whole number"),
         ({"settings": {"log.retention.hours": "0"}}, "0 would delete every record"),

@@ -2,7 +2,7 @@
 
 import re
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
 
 from streamcluster_broker.config.broker import LIVE_SETTINGS, broker_setting, parse_broker_config
 from streamcluster_broker.config.live import readable_settings
@@ -16,6 +16,9 @@ from streamcluster_wire.errors import ErrorCode
 
 MAX_RACK_LENGTH = 255
 MAX_ADDRESSES = 4096
+# Their shares of the register.
+MAX_RACK_BYTES = 16 * 1024
+MAX_ADDRESS_BYTES = 96 * 1024
 _HOST = re.compile(r"[A-Za-z0-9_.:-]{1,253}")
 
 
@@ -68,6 +71,7 @@ def _check_brokers(count: int | None, racks: dict[int, str]) -> None:
             raise ConfigError(
                 f"racks: {quoted(rack)} is not 1 to {MAX_RACK_LENGTH} printable characters"
             )
+    _check_size("racks", racks, MAX_RACK_BYTES)
 
 
 def _check_addresses(addresses: dict[str, dict[int, tuple[str, int]]]) -> None:
@@ -80,6 +84,12 @@ def _check_addresses(addresses: dict[str, dict[int, tuple[str, int]]]) -> None:
             if node < 0 or not _HOST.fullmatch(host) or not 1 <= port <= 65535:
                 address = quoted(f"{host}:{port}")
                 raise ConfigError(f"addresses: {address} is no address for node {node}")
+    _check_size("addresses", addresses, MAX_ADDRESS_BYTES)
+
+
+def _check_size(part: str, value: object, limit: int) -> None:
+    if (size := len(msgpack.encode(value))) > limit:
+        raise ConfigError(f"{part}: they take {size} bytes, and the limit is {limit}")
 
 
 def _check_format(state: ClusterState, wanted: int) -> None:
