@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import count
 
+from msgspec.structs import replace
+
 from streamcluster_broker.acl.authorizer import Authorizer
 from streamcluster_broker.acl.guards import guarded
 from streamcluster_broker.api.acls import AclApi
@@ -35,6 +37,7 @@ from streamcluster_broker.metadata.state import (
     ClusterState,
     shard_of,
 )
+from streamcluster_broker.metadata.topic_changes import CreateTopic, GrowTopic
 from streamcluster_broker.native.api import NativeApi
 from streamcluster_broker.observe.histogram import Histogram
 from streamcluster_broker.observe.metrics import ShardStats
@@ -150,6 +153,8 @@ class Shard:
 
     def propose(self, change: Change, done: Callable[[Outcome], None]) -> None:
         assert isinstance(change, messages.ShardChange)
+        if isinstance(change, CreateTopic | GrowTopic):
+            change = replace(change, unreached=tuple(self.replicas.unreached))
         number = next(self._numbers)
         self._proposals[number] = self._runtime.now(), done
         self._to_agent(messages.Propose(number, change))

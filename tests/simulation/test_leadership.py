@@ -3,6 +3,7 @@
 import pytest
 
 from streamcluster_broker.metadata.state import NO_NODE
+from streamcluster_broker.metadata.topic_changes import GrowTopic
 from streamcluster_broker.runtime import Lane
 from streamcluster_wire.errors import ErrorCode
 from tests.simulation.scene import TOPIC, A, B, C, D
@@ -181,3 +182,19 @@ def test_an_idle_cluster_writes_nothing(scene):
     stored = scene.store.stored
     scene.run(30)
     assert scene.store.stored is stored
+
+
+def test_a_broker_that_clients_cannot_reach_yet_leads_no_new_partition(stage):
+    scene = stage(config={"auto.leader.rebalance.enable": True})
+    waiting = [scene.machines[broker].processes[0].shard.replicas.unreached for broker in (A, C)]
+    for unreached in waiting:
+        unreached.add(B)
+    scene.create_topic("new", assignments=((B, C, A),))
+    scene.create_topic("lone", assignments=((B,),))
+    assert not scene.commit(GrowTopic(name="new", count=2, assignments=((B, A, C),))).error
+    scene.run(5)
+    places = [("new", 0), ("new", 1), ("lone", 0)]
+    assert [scene.partition(*place).leader for place in places] == [C, A, B]
+    for unreached in waiting:
+        unreached.clear()
+    scene.run_until(lambda: {scene.partition(*p).leader for p in places} == {B}, "B to lead")

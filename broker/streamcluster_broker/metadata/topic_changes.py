@@ -68,6 +68,8 @@ class CreateTopic(_TopicChange, tag=True, frozen=True, kw_only=True):
     config: dict[str, str] = {}
     # The broker's `min.insync.replicas`, for a topic that sets none.
     default_min_isr: int = 1
+    # Brokers that clients cannot dial yet. They lead only where no other can.
+    unreached: tuple[int, ...] = ()
 
     def _edit(self, draft: Draft) -> None:
         state = draft.state
@@ -92,10 +94,11 @@ class CreateTopic(_TopicChange, tag=True, frozen=True, kw_only=True):
             _check_factor(state, factor)
         if self.name not in INTERNAL_TOPICS:  # Coordinators must work in a cluster that is full.
             _check_room(state, 1, count, count * factor, _text_bytes(self.name, config))
+        placed = self.assignments or place(state, count, factor)
         state.topics[self.name] = Topic(
             id=self.topic_id,
             name=self.name,
-            partitions=_partitions(state, self.assignments or place(state, count, factor)),
+            partitions=_partitions(state, placed, self.unreached),
             config=config,
             min_isr=_min_isr(state, config, self.default_min_isr),
         )
@@ -124,6 +127,8 @@ class GrowTopic(_TopicChange, tag=True, frozen=True, kw_only=True):
     count: int
     # Nodes for each added partition.
     assignments: Assignments | None = None
+    # As in `CreateTopic`.
+    unreached: tuple[int, ...] = ()
 
     def _edit(self, draft: Draft) -> None:
         state = draft.state
@@ -148,7 +153,7 @@ class GrowTopic(_TopicChange, tag=True, frozen=True, kw_only=True):
             )
         _check_room(state, 0, added, added * factor, 0)
         placed = self.assignments or place(state, added, factor, topic.partitions)
-        grown = topic.partitions + _partitions(state, placed)
+        grown = topic.partitions + _partitions(state, placed, self.unreached)
         state.topics[self.name] = structs.replace(topic, partitions=grown)
 
 
@@ -373,9 +378,12 @@ def _check_room(
             )
 
 
-def _partitions(state: ClusterState, placed: Sequence[tuple[int, ...]]) -> tuple[Partition, ...]:
+def _partitions(
+    state: ClusterState, placed: Sequence[tuple[int, ...]], unreached: tuple[int, ...]
+) -> tuple[Partition, ...]:
     partitions = []
     for replicas in placed:
         live = tuple(node for node in replicas if state.is_live(node))
-        partitions.append(Partition(replicas, leader=live[0], isr=live))
+        leader = next((node for node in live if broker_of(node) not in unreached), live[0])
+        partitions.append(Partition(replicas, leader=leader, isr=live))
     return tuple(partitions)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from streamcluster_broker.metadata.moves import heir_of
 from streamcluster_broker.metadata.partition_changes import TransferLeader
-from streamcluster_broker.metadata.state import NO_NODE
+from streamcluster_broker.metadata.state import NO_NODE, broker_of
 
 if TYPE_CHECKING:
     from streamcluster_broker.metadata.draft import Outcome
@@ -47,7 +47,11 @@ class HandBack:
         if self._heir_since is None:
             self._heir_since = now
         is_due = now >= max(self._heir_since + delay, self._retry_at)
-        if is_due and self._host.can_commit_changes():
+        if (
+            is_due
+            and broker_of(heir) not in self._host.unreached
+            and self._host.can_commit_changes()
+        ):
             self._retry_at = now + HANDOVER_RETRY_SECONDS
             self._resume_at = now + HANDOVER_SECONDS
             self._leader.drain(self._drained)
