@@ -204,3 +204,20 @@ def test_a_deleted_topic_is_owed_no_marker(rig, producer):
     assert rig.state() == "PrepareCommit"
     rig.set_leaders("orders")
     assert rig.state() == "CompleteCommit"
+
+
+def test_only_so_many_changes_share_a_write(rig, producer):
+    count = 2 * ledger.MAX_SHARING + 2
+    rig.set_leaders("wide", *[1] * count)
+    additions = [
+        wire.AddPartitionsToTxnTransaction(
+            topics=[wire.AddPartitionsToTxnTopic(name="wide", partitions=[index])],
+            **producer._fields(),
+        )
+        for index in range(count)
+    ]
+    call = rig.send(wire.AddPartitionsToTxnRequest(transactions=additions))
+    assert rig.logged().count("Ongoing") == 4
+    answers = [each.topic_results[0] for each in call.response.results_by_transaction]
+    assert {each.results_by_partition[0].partition_error_code for each in answers} == {0}
+    assert rig.describe().topics[0].partitions == list(range(count))

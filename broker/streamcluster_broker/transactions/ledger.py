@@ -25,6 +25,8 @@ from streamcluster_wire.errors import ErrorCode
 # A client that is told to retry backs off, so it is held for this long first.
 HOLD_SECONDS = 1.0
 RECORD_COMPLETION_SECONDS = 0.1
+# Requests that share a write. Each may copy all the transaction's places.
+MAX_SHARING = 100
 
 # Gets a code and, with NONE, the transaction as the request leaves it once it is complete.
 Answer = Callable[[ErrorCode, Transaction | None], None]
@@ -143,6 +145,9 @@ class Ledger:
         ready: list[tuple[Answer, ErrorCode, Transaction | None]] = []
         staked: list[tuple[Answer, ErrorCode, Transaction | None]] = []
         for request in self._waiting.pop(transactional_id, ()):
+            if len(staked) >= MAX_SHARING:
+                still_waiting.append(request)
+                continue
             verdict = request.rule(_once_complete(latest, now_ms), now_ms)
             if isinstance(verdict, ErrorCode):
                 error = verdict
