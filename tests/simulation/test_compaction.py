@@ -5,7 +5,9 @@ import pytest
 from streamcluster_broker.metadata.dynamic_config import AlterBrokerConfig
 from streamcluster_broker.metadata.state import TRANSACTIONS_TOPIC
 from streamcluster_broker.metadata.topic_changes import ConfigEdit, Operation
+from streamcluster_wire.messages.producers import InitProducerIdRequest
 from tests.harness.tables import batches_in
+from tests.simulation.caller import Caller
 from tests.simulation.invariants import stored_bytes
 from tests.simulation.keyed_load import TOPIC, KeyedLoad
 from tests.simulation.scene import A, B, C
@@ -37,3 +39,13 @@ def test_a_nodes_dynamic_setting_reaches_its_running_leaders(scene):
     scene.write()
     stored = stored_bytes(scene.machines[C].disk, scene.log(C))
     assert [info.compression for info, _ in batches_in(stored)] == [0, 4]
+
+
+def test_a_codec_of_the_brokers_puts_no_limit_on_a_coordinators_batches(stage):
+    scene = stage(config={"compression.type": "lz4", "message.max.bytes": 1000})
+    scene.create_topic(TRANSACTIONS_TOPIC, {"cleanup.policy": "compact"}, assignments=((A, B, C),))
+    caller, name = Caller(scene), scene.chance.randbytes(1000).hex()
+    request = InitProducerIdRequest(transactional_id=name, transaction_timeout_ms=1000)
+    scene.run(0.5)
+    [response] = caller.run(caller.exchange(A, [request], 5))
+    assert response.error_code == 0

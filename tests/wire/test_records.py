@@ -1,3 +1,4 @@
+import random
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +11,7 @@ from kafka.record.default_records import DefaultRecordBatch
 
 from streamcluster_wire.batch import HEADER_SIZE, check_crc, stamp, validate_produced
 from streamcluster_wire.compression import Compression
-from streamcluster_wire.errors import BatchError
+from streamcluster_wire.errors import BatchError, ErrorCode
 from streamcluster_wire.records import (
     KeyMap,
     build_batch,
@@ -234,3 +235,14 @@ def test_the_compression_library_is_loaded_only_when_needed():
         "sys.exit('cramjam' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+@pytest.mark.parametrize("stored", [Compression.GZIP, Compression.LZ4])
+def test_recompression_stops_soon_after_it_passes_its_limit(stored):
+    value = random.Random(1).randbytes(100_000)
+    batch = build_batch([(None, value)] * 40, 1, compression=Compression.ZSTD)
+    assert their_reading(recompress(batch, stored, 5_000_000)) == their_reading(batch)
+    assert len(recompress(batch, stored, 5_000_000)) > 4_000_000
+    with pytest.raises(BatchError, match=r"more than 500000 bytes after 1048576 of") as refusal:
+        recompress(batch, stored, 500_000)
+    assert refusal.value.code == ErrorCode.MESSAGE_TOO_LARGE

@@ -5,10 +5,12 @@ cramjam is loaded on first use, so a broker whose clients do not compress never 
 
 import threading
 from enum import IntEnum
+from typing import Any
 
 from streamcluster_wire.errors import BatchError, ErrorCode
 
 SCRATCH_SIZE = 1 << 20
+_SLICE_SIZE = 1 << 20
 
 # Java's snappy framing: this mark and two version numbers, then blocks, each after its size.
 _XERIAL_MARK = b"\x82SNAPPY\x00"
@@ -43,24 +45,51 @@ class _PerThread(threading.local):
 _thread = _PerThread()
 
 
-def compress(codec: int, data: bytes | bytearray | memoryview, hurried: bool = False) -> memoryview:
-    """Whoever runs on an event loop is `hurried`, and gets gzip's fastest level."""
+def compress(codec: int, data: bytes | bytearray | memoryview) -> memoryview:
     import cramjam
 
     match codec:
         case Compression.NONE:
             return memoryview(data)
         case Compression.GZIP:
-            return memoryview(cramjam.gzip.compress(data, level=1 if hurried else 6))
+            return memoryview(cramjam.gzip.compress(data, level=6))
         case Compression.SNAPPY:
             return memoryview(cramjam.snappy.compress_raw(data))
         case Compression.LZ4:
-            frame = cramjam.lz4.Compressor(level=0, content_checksum=False, block_linked=False)
+            frame = _lz4_frame()
             frame.compress(bytes(data))
             return memoryview(frame.finish())
         case Compression.ZSTD:
             return memoryview(cramjam.zstd.compress(data, level=3))
     raise _unknown(codec)
+
+
+def compress_in_haste(codec: int, data: bytes | bytearray | memoryview, limit: int) -> memoryview:
+    """For an event loop. The two slowest codecs give up once they have written `limit` bytes."""
+    import cramjam
+
+    if codec not in (Compression.GZIP, Compression.LZ4):
+        return compress(codec, data)
+    stream = cramjam.gzip.Compressor(level=1) if codec == Compression.GZIP else _lz4_frame()
+    view, packed = memoryview(data), bytearray()
+    for start in range(0, len(view), _SLICE_SIZE):
+        if start:
+            packed += memoryview(stream.flush())
+        if len(packed) > limit:
+            raise BatchError(
+                ErrorCode.MESSAGE_TOO_LARGE,
+                f"as {Compression(codec).name.lower()}, a batch takes more than {limit} bytes "
+                f"after {start} of its {len(view)}",
+            )
+        stream.compress(bytes(view[start : start + _SLICE_SIZE]))
+    packed += memoryview(stream.finish())
+    return memoryview(packed)
+
+
+def _lz4_frame() -> Any:
+    import cramjam
+
+    return cramjam.lz4.Compressor(level=0, content_checksum=False, block_linked=False)
 
 
 def decompress(codec: int, data: memoryview, limit: int) -> memoryview:

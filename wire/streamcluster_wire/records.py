@@ -21,7 +21,7 @@ from cython.cimports.libc.stdlib import calloc, free
 from cython.cimports.libc.string import memcpy
 
 from streamcluster_wire.batch import HEADER_SIZE, BatchInfo, check_crc
-from streamcluster_wire.compression import compress, decompress
+from streamcluster_wire.compression import compress, compress_in_haste, decompress
 from streamcluster_wire.errors import BatchError, ErrorCode
 
 if TYPE_CHECKING:
@@ -110,10 +110,10 @@ def largest_record(batch: ReadableBuffer) -> int:
     return largest
 
 
-def recompress(batch: ReadableBuffer, codec: cython.int) -> bytearray:
-    """The same batch under another codec."""
+def recompress(batch: ReadableBuffer, codec: cython.int, limit: int = 2**31) -> bytearray:
+    """The same batch under another codec. May raise `BatchError` if that passes `limit` bytes."""
     cursor: _Cursor = _Cursor(batch)
-    records = compress(codec, cursor.records, hurried=True)
+    records = compress_in_haste(codec, cursor.records, limit)
     return _seal(bytearray(memoryview(batch)[:HEADER_SIZE]), records, cursor.remaining, codec)
 
 

@@ -1,6 +1,7 @@
 """What a topic may ask of a batch's compression: one codec, and a bound on each record."""
 
 from streamcluster_broker.config.topic import TopicConfig
+from streamcluster_broker.storage.ranges import UNBOUNDED
 from streamcluster_wire.batch import BatchInfo, read_header
 from streamcluster_wire.errors import BatchError, ErrorCode
 from streamcluster_wire.records import largest_record, recompress
@@ -17,8 +18,10 @@ def conformed(
         raise BatchError(ErrorCode.INVALID_RECORD, reason)
     if config.codec is None or config.codec == info.compression:
         return batch, info
-    stored = memoryview(recompress(batch, config.codec))
-    if len(stored) > config.max_message_bytes:
+    # A coordinator bounds its own batches, which many clients' writes share.
+    limit = UNBOUNDED if config.log.internal else config.max_message_bytes
+    stored = memoryview(recompress(batch, config.codec, limit))
+    if len(stored) > limit:
         raise BatchError(
             ErrorCode.MESSAGE_TOO_LARGE,
             f"under the topic's compression.type a batch takes {len(stored)} bytes, "
