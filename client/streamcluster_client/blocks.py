@@ -7,6 +7,8 @@ filling them.
 
 from __future__ import annotations
 
+from typing import Any
+
 import cython
 import cython.cimports.streamcluster_client.spares as spares
 from cython.cimports.cpython.buffer import PyBuffer_FillInfo
@@ -16,6 +18,11 @@ _spares = cython.declare(spares.Spares)
 
 def allocate(size: cython.Py_ssize_t) -> memoryview:
     """Writable bytes, with anything in them."""
+    return memoryview(allocate_bare(size))
+
+
+def allocate_bare(size: cython.Py_ssize_t) -> Any:
+    """The same with no view yet, which would be two more objects for the collector to follow."""
     if size < 0:
         raise ValueError(f"no block has {size} bytes")
     block: _Block = _Block.__new__(_Block)
@@ -23,7 +30,7 @@ def allocate(size: cython.Py_ssize_t) -> memoryview:
     block.start = spares.take(cython.address(_spares), size)
     if block.start == cython.NULL:
         raise MemoryError
-    return memoryview(block)  # type: ignore[arg-type]
+    return block
 
 
 @cython.final

@@ -11,18 +11,22 @@ import cython.cimports.streamcluster_client.spans as sp
 import cython.cimports.streamcluster_wire.batch_format as fmt
 import numpy as np
 from crc32c import crc32c
+from cython.cimports.cpython.buffer import PyBUF_READ
+from cython.cimports.cpython.memoryview import PyMemoryView_FromMemory
 from cython.cimports.libc.string import memcpy
 
-from streamcluster_client.blocks import allocate
+from streamcluster_client.blocks import allocate_bare
 from streamcluster_client.columns import Column
 from streamcluster_wire.compression import compress
 from streamcluster_wire.encoding import SMALL_RECORDS
 
 # The bytes around a record's key and value.
 _USUAL_FRAMING = cython.declare(cython.longlong, 10)
+_SMALL = cython.declare(cython.Py_ssize_t, SMALL_RECORDS)
 
 
 @cython.final
+@cython.no_gc
 @cython.cclass
 class Rows:
     """What one send holds. Making it checks every row, so that a send is taken whole or not."""
@@ -109,6 +113,7 @@ class Rows:
 
 
 @cython.final
+@cython.no_gc
 @cython.cclass
 class Builder:
     """One batch: `add` to it, then `seal` it for each attempt to send it."""
@@ -120,7 +125,8 @@ class Builder:
     limit: cython.longlong
     codec: cython.int
     is_sealed: cython.bint
-    view: Any
+    sealed_size: cython.Py_ssize_t
+    block: Any
     start: fmt.Pointer
     capacity: cython.longlong
     base_time: cython.longlong
@@ -129,17 +135,16 @@ class Builder:
     def __init__(self, limit: int, expected_size: cython.longlong, codec: int) -> None:
         self.limit, self.codec = limit, codec
         self.size = fmt.RECORDS_AT
-        self.adopt(allocate(max(min(self.size + expected_size, self.limit), self.size)))
+        self.move(max(min(self.size + expected_size, self.limit), self.size), 0)
 
     @cython.cfunc
-    def adopt(self, view: Any) -> None:
-        self.view, self.start, self.capacity = view, _start_of(view), len(view)
-
-    @cython.cfunc
-    def grow(self, needed: cython.longlong) -> None:
-        larger = allocate(max(needed, min(4 * self.capacity, self.limit)))
-        memcpy(_start_of(larger), self.start, self.size)
-        self.adopt(larger)
+    def move(self, capacity: cython.longlong, kept: cython.longlong) -> None:
+        """To a new block, with the first `kept` bytes."""
+        block = allocate_bare(capacity)
+        start: fmt.Pointer = _start_of(block)
+        if kept:
+            memcpy(start, self.start, kept)
+        self.block, self.start, self.capacity = block, start, capacity
 
     def add(self, rows: Rows, position: cython.Py_ssize_t, end: cython.Py_ssize_t) -> int:
         """Take rows until it is full, which closes it. Returns the first position not taken."""
@@ -178,7 +183,7 @@ class Builder:
                 self.is_closed = True
                 break
             if needed > self.capacity:
-                self.grow(needed)
+                self.move(max(needed, min(4 * self.capacity, self.limit)), self.size)
             at: fmt.Pointer = self.start + self.size
             self.size, self.count, self.max_time = needed, count + 1, max(self.max_time, time)
             at = quick.write_varint(at, size)
@@ -194,11 +199,11 @@ class Builder:
         """The whole batch. Sealing it again rewrites what the last call returned."""
         if not self.is_sealed:
             self.is_sealed = self.is_closed = True
-            self.view = self.view[: self.size]
+            self.sealed_size = self.size
             if self.codec:
                 self.shrink()
         header: fmt.Pointer = self.start
-        size: cython.Py_ssize_t = len(self.view)
+        size: cython.Py_ssize_t = self.sealed_size
         fmt.store64(header + fmt.BASE_OFFSET_AT, 0)
         fmt.store32(header + fmt.LENGTH_AT, size - fmt.LEADER_EPOCH_AT)
         fmt.store32(header + fmt.LEADER_EPOCH_AT, -1)
@@ -211,18 +216,25 @@ class Builder:
         fmt.store16(header + fmt.PRODUCER_EPOCH_AT, epoch)
         fmt.store32(header + fmt.BASE_SEQUENCE_AT, sequence)
         fmt.store32(header + fmt.COUNT_AT, self.count)
-        fmt.store32(header + fmt.CRC_AT, crc32c(self.view[fmt.ATTRIBUTES_AT :], 0, 0))
-        sealed: bytes | memoryview = self.view.tobytes() if size <= SMALL_RECORDS else self.view
-        return sealed
+        first = cython.cast(cython.p_char, header + fmt.ATTRIBUTES_AT)
+        covered = PyMemoryView_FromMemory(first, size - fmt.ATTRIBUTES_AT, PyBUF_READ)
+        if size <= _SMALL:
+            fmt.store32(header + fmt.CRC_AT, crc32c(covered))
+            copy: bytes = header[:size]
+            return copy
+        # The last argument keeps the GIL, which it would give up for a large one.
+        fmt.store32(header + fmt.CRC_AT, crc32c(covered, 0, 0))
+        return memoryview(self.block)[:size]
 
     @cython.cfunc
     def shrink(self) -> None:
-        packed = compress(self.codec, self.view[fmt.RECORDS_AT :])
+        packed = compress(self.codec, memoryview(self.block)[fmt.RECORDS_AT : self.size])
         if fmt.RECORDS_AT + len(packed) >= self.size:
             self.codec = 0  # Grown, a full batch might pass the broker's limit.
             return
-        self.adopt(allocate(fmt.RECORDS_AT + len(packed)))
-        self.view[fmt.RECORDS_AT :] = packed.cast("B")
+        self.sealed_size = fmt.RECORDS_AT + len(packed)
+        self.move(self.sealed_size, 0)
+        memoryview(self.block)[fmt.RECORDS_AT :] = packed.cast("B")
 
 
 @cython.cfunc

@@ -1,11 +1,16 @@
 # cython: language_level=3, binding=False, auto_pickle=False, annotation_typing=False
-"""Batches on their way, and the sends that wait for them."""
+"""Batches on their way, and the sends that wait for them. Runs only compiled.
+
+Thousands may be alive at once. Settling breaks every cycle through them, so the collector need not
+look at them.
+"""
 
 from __future__ import annotations
 
 import asyncio
 from typing import Any
 
+import cython
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,6 +18,8 @@ from streamcluster_client.building import Builder
 from streamcluster_client.errors import KafkaError
 
 
+@cython.no_gc
+@cython.cclass
 class Receipt:
     """Where the records of one send landed, in the order in which they were given."""
 
@@ -47,6 +54,8 @@ class Receipt:
         return numbers
 
 
+@cython.no_gc
+@cython.cclass
 class Delivery:
     """One send. Its future is done when all its batches are, with the first error if any."""
 
@@ -57,6 +66,8 @@ class Delivery:
         self.error: KafkaError | None = None
 
 
+@cython.no_gc
+@cython.cclass
 class Batch:
     def __init__(self, builder: Builder, deadline: float) -> None:
         self.builder = builder

@@ -169,7 +169,7 @@ class Producer:
         Values and keys are whatever `Column.of` takes. Timestamps are milliseconds since 1970 or
         `datetime64`, one for each record or one for all. If this raises, nothing was taken.
         """
-        sender = self._running()
+        sender = self._sender or self._running()
         rows = _rows(values, keys, timestamps)
         self._unyielded += rows.size
         if (
@@ -184,7 +184,8 @@ class Producer:
                     await self._prepare(topic, partition, rows)
             finally:
                 self._queued -= 1
-        return self._add(self._running(), topic, rows, keys is not None, partition)
+            sender = self._running()
+        return self._add(sender, topic, rows, keys is not None, partition)
 
     def send_nowait(
         self,
@@ -196,7 +197,7 @@ class Producer:
         timestamps: Any = None,
     ) -> asyncio.Future[Receipt]:
         """As `send`, once `partitions(topic)` has run. Raises BufferFull if there is no room."""
-        sender = self._running()
+        sender = self._sender or self._running()
         if topic not in sender.topics:
             raise RuntimeError(f"await partitions({topic!r}) before send_nowait")
         rows = _rows(values, keys, timestamps)

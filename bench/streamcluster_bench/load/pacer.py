@@ -13,6 +13,8 @@ from streamcluster_bench.load.ticker import Ticker
 from streamcluster_bench.measure.meter import Meter
 from streamcluster_bench.measure.schedule import Integers, Schedule, share
 
+_NONE_DUE: Integers = np.empty(0, np.int64)
+
 
 @dataclass(frozen=True)
 class Pace:
@@ -86,8 +88,11 @@ class Pacer:
             numbers = np.arange(self._next * step + self._index, stop * step, step)
             self._room -= stop - self._next
             self._next = stop
+            due = _NONE_DUE
             for partition, parcel, keys in self._router.route(numbers):
-                due = pace.schedule.due_ticks(parcel, now)
+                # Flat out, all of a turn's records are due at once.
+                if pace.schedule.rate is not None or len(due) != len(parcel):
+                    due = pace.schedule.due_ticks(parcel, now)
                 values = pace.payloads.make(pace.tag, parcel, due)
                 sent_at = time.monotonic() - pace.began
                 pace.meter.sent(parcel, due, sent_at)

@@ -35,14 +35,14 @@ class Pool:
         else:
             body = rows[:, STAMP_SIZE : STAMP_SIZE + round(size * random_share)]
             body[:] = np.random.default_rng().integers(256, size=body.shape, dtype=np.uint8)
-        self._rows = rows
+        self._count, self._bytes = count, rows.data
         self._column = Column.of(rows)
         self._next = 0
 
     def make(self, tag: int, numbers: Integers, due: Integers) -> Column:
-        first = self._next if self._next + len(numbers) <= len(self._rows) else 0
+        first = self._next if self._next + len(numbers) <= self._count else 0
         self._next = first + len(numbers)
-        write_stamps(self._rows.data, first, self._size, tag, numbers, due)
+        write_stamps(self._bytes, first, self._size, tag, numbers, due)
         values: Column = self._column[first : self._next]
         return values
 
