@@ -5,7 +5,7 @@ import string
 
 import msgspec
 
-from streamcluster_broker.metadata import dynamic_config, intent, topic_changes
+from streamcluster_broker.metadata import dynamic_config, intent, topic_rules
 from streamcluster_broker.metadata.acl_changes import MAX_ACL_BYTES
 from streamcluster_broker.metadata.encoding import encode_state
 from streamcluster_broker.metadata.quota_changes import MAX_QUOTA_BYTES
@@ -37,9 +37,9 @@ def test_the_fullest_register_fits_a_secret():
         keys = (chance.randbytes(64), chance.randbytes(64))
         return text(8), User({"SCRAM-SHA-512": Verifier(chance.randbytes(128), 4096, *keys)})
 
-    width = topic_changes.MAX_TEXT_BYTES // topic_changes.MAX_TOPICS // 2
-    for number in range(topic_changes.MAX_TOPICS):
-        count = len(range(number, topic_changes.MAX_PARTITIONS, topic_changes.MAX_TOPICS))
+    width = topic_rules.MAX_TEXT_BYTES // topic_rules.MAX_TOPICS // 2
+    for number in range(topic_rules.MAX_TOPICS):
+        count = len(range(number, topic_rules.MAX_PARTITIONS, topic_rules.MAX_TOPICS))
         name, partitions = text(width), tuple(partition() for _ in range(count))
         draft.state.topics[name] = Topic(id=chance.randbytes(16), name=name, partitions=partitions)
     draft.set(

@@ -3,8 +3,9 @@ import pytest
 from msgspec import structs
 
 from streamcluster_broker.config.broker import parse_broker_config
-from streamcluster_broker.metadata import topic_changes as limits
+from streamcluster_broker.metadata import topic_rules as limits
 from streamcluster_broker.metadata.draft import DONE, Draft
+from streamcluster_broker.metadata.internal_topics import offsets_topic
 from streamcluster_broker.metadata.state import OFFSETS_TOPIC, Partition, Topic
 from streamcluster_broker.metadata.topic_changes import (
     AlterTopicConfig,
@@ -13,7 +14,6 @@ from streamcluster_broker.metadata.topic_changes import (
     GrowTopic,
     Operation,
     TopicChange,
-    offsets_topic,
 )
 from streamcluster_wire.errors import ErrorCode
 from tests.admin.states import create, creation, draft_of

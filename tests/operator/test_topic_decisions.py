@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from streamcluster_broker.metadata import topic_changes
+from streamcluster_broker.metadata import topic_rules
 from streamcluster_broker.metadata.state import OFFSETS_TOPIC, node_id
 from streamcluster_operator.resources import topic as resource
 from streamcluster_operator.topic.decide import objections, plans
@@ -32,8 +32,8 @@ def plan(partitions, factor, racks="aaa", wanted=None):
 
 
 def test_the_operator_knows_the_brokers_rules():
-    assert resource.MAX_PARTITIONS == topic_changes.MAX_PARTITIONS
-    assert resource.MAX_TOPIC_NAME == topic_changes.MAX_NAME_LENGTH
+    assert resource.MAX_PARTITIONS == topic_rules.MAX_PARTITIONS
+    assert resource.MAX_TOPIC_NAME == topic_rules.MAX_NAME_LENGTH
     assert broker_of(node_id(7, 3)) == 7
     assert objections([declared(topicName=OFFSETS_TOPIC)])["orders"].reason == "InternalTopic"
 

@@ -6,7 +6,7 @@ import string
 import msgspec
 import pytest
 
-from streamcluster_broker.metadata import acl_changes, dynamic_config, topic_changes
+from streamcluster_broker.metadata import acl_changes, dynamic_config, topic_rules
 from streamcluster_broker.metadata.declared_users import DeclareUsers, stamps
 from streamcluster_broker.metadata.encoding import encode_state
 from streamcluster_broker.metadata.quota_changes import MAX_QUOTA_BYTES, AlterQuota
@@ -226,7 +226,7 @@ def test_with_every_limit_reached_by_random_data_the_register_fits_a_secret():
         counts = chance.getrandbits(16), chance.getrandbits(16)
         return Partition(nodes, nodes[0], nodes[:1], *counts, nodes[1:2], nodes[2:])
 
-    limits = topic_changes
+    limits = topic_rules
     for number in range(limits.MAX_TOPICS):
         name = random_text(chance, limits.MAX_TEXT_BYTES // limits.MAX_TOPICS)
         partitions = (partition() for _ in range(number, limits.MAX_PARTITIONS, limits.MAX_TOPICS))

@@ -19,12 +19,8 @@ from streamcluster_broker.config.setting import ConfigError, quoted
 from streamcluster_broker.metadata.draft import DONE, Outcome
 from streamcluster_broker.metadata.dynamic_config import AlterBrokerConfig, AlterGroupConfig
 from streamcluster_broker.metadata.state import NO_NODE
-from streamcluster_broker.metadata.topic_changes import (
-    AlterTopicConfig,
-    ConfigEdit,
-    Operation,
-    name_fault,
-)
+from streamcluster_broker.metadata.topic_changes import AlterTopicConfig, ConfigEdit, Operation
+from streamcluster_broker.metadata.topic_rules import name_fault
 from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.messages.configs import (
     AlterConfigsRequest,

@@ -8,6 +8,7 @@ from streamcluster_broker.api.proposals import AdminApi
 from streamcluster_broker.api.topics import new_topic_id
 from streamcluster_broker.config.broker import BrokerConfig
 from streamcluster_broker.metadata.draft import Outcome
+from streamcluster_broker.metadata.internal_topics import internal_topic
 from streamcluster_broker.metadata.state import (
     INTERNAL_TOPICS,
     NO_NODE,
@@ -16,7 +17,8 @@ from streamcluster_broker.metadata.state import (
     Topic,
     broker_of,
 )
-from streamcluster_broker.metadata.topic_changes import CreateTopic, internal_topic, name_fault
+from streamcluster_broker.metadata.topic_changes import CreateTopic
+from streamcluster_broker.metadata.topic_rules import name_fault
 from streamcluster_broker.runtime import Runtime
 from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.message import NO_UUID, OPERATIONS_OMITTED

@@ -21,7 +21,7 @@ from streamcluster_broker.config.dynamic import ALTERABLE_SETTINGS, overlaid
 from streamcluster_broker.config.setting import Setting, quoted
 from streamcluster_broker.metadata.draft import Outcome
 from streamcluster_broker.metadata.state import NO_NODE, Broker, ClusterState
-from streamcluster_broker.metadata.topic_changes import name_fault
+from streamcluster_broker.metadata.topic_rules import name_fault
 from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.messages.configs import (
     ConfigResource,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from streamcluster_broker.api.call import Call, Handlers, UnfinishedError
-from streamcluster_broker.metadata.topic_changes import name_fault
+from streamcluster_broker.metadata.topic_rules import name_fault
 from streamcluster_broker.replication.manager import ReplicaManager
 from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.messages.producers import (

@@ -8,7 +8,7 @@ from streamcluster_broker.api.call import Cluster
 from streamcluster_broker.config.broker import BrokerConfig
 from streamcluster_broker.control.messages import ShardChange
 from streamcluster_broker.metadata.draft import Outcome
-from streamcluster_broker.metadata.topic_changes import MAX_TOPICS
+from streamcluster_broker.metadata.topic_rules import MAX_TOPICS
 from streamcluster_broker.runtime import Runtime
 from streamcluster_wire.errors import ErrorCode
 

@@ -7,13 +7,13 @@ from functools import partial
 from streamcluster_broker.api.call import Call, Cluster
 from streamcluster_broker.config.broker import BrokerConfig
 from streamcluster_broker.metadata.draft import Outcome
+from streamcluster_broker.metadata.internal_topics import internal_topic
 from streamcluster_broker.metadata.keys import partition_for
 from streamcluster_broker.metadata.state import (
     NO_NODE,
     OFFSETS_TOPIC,
     TRANSACTIONS_TOPIC,
 )
-from streamcluster_broker.metadata.topic_changes import internal_topic
 from streamcluster_broker.runtime import Runtime, Timer
 from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.messages.cluster import (

@@ -10,7 +10,7 @@ from streamcluster_broker.metadata.draft import DONE, Draft, Outcome
 from streamcluster_broker.metadata.moves import aimed_at
 from streamcluster_broker.metadata.partitions import revise
 from streamcluster_broker.metadata.state import ClusterState, Partition
-from streamcluster_broker.metadata.topic_changes import MAX_REPLICAS, assignment_fault
+from streamcluster_broker.metadata.topic_rules import MAX_REPLICAS, assignment_fault
 from streamcluster_wire.errors import ErrorCode
 
 # A moving partition takes more room in the register. This counts the nodes in all targets.

@@ -1,6 +1,5 @@
 """Changes that create, delete, grow and configure topics, with Kafka's rules and error codes."""
 
-import re
 from collections.abc import Sequence
 from enum import IntEnum
 
@@ -15,30 +14,22 @@ from streamcluster_broker.metadata.placement import place
 from streamcluster_broker.metadata.state import (
     INTERNAL_TOPICS,
     NO_NODE,
-    OFFSETS_TOPIC,
-    TRANSACTIONS_TOPIC,
     ClusterState,
     Partition,
     Topic,
     broker_of,
 )
+from streamcluster_broker.metadata.topic_rules import (
+    Assignments,
+    RefusedError,
+    check_assignments,
+    check_factor,
+    check_room,
+    collision,
+    name_fault,
+    text_bytes,
+)
 from streamcluster_wire.errors import ErrorCode
-
-# At all four limits at once the topics take under 900 KiB even uncompressed, so a failover fits.
-MAX_TOPICS = 4000
-MAX_PARTITIONS = 10_000
-MAX_REPLICAS = 30_000
-MAX_TEXT_BYTES = 256 * 1024
-
-MAX_NAME_LENGTH = 249
-_LEGAL_NAME = re.compile(r"[A-Za-z0-9._-]+")
-
-Assignments = tuple[tuple[int, ...], ...]
-
-
-class _RefusedError(Exception):
-    def __init__(self, code: ErrorCode, message: str) -> None:
-        self.outcome = Outcome(int(code), message)
 
 
 class _TopicChange(Struct, tag=True, frozen=True, kw_only=True):
@@ -48,7 +39,7 @@ class _TopicChange(Struct, tag=True, frozen=True, kw_only=True):
     def apply(self, draft: Draft) -> Outcome:
         try:
             self._edit(Draft(draft.state) if self.validate_only else draft)
-        except _RefusedError as refusal:
+        except RefusedError as refusal:
             return refusal.outcome
         except ConfigError as error:
             return Outcome(int(ErrorCode.INVALID_CONFIG), str(error))
@@ -76,24 +67,24 @@ class CreateTopic(_TopicChange, tag=True, frozen=True, kw_only=True):
         if self.name in state.topics:
             if state.topics[self.name].id == self.topic_id:
                 return  # This very change, delivered twice.
-            raise _RefusedError(
+            raise RefusedError(
                 ErrorCode.TOPIC_ALREADY_EXISTS, f"Topic '{self.name}' already exists."
             )
-        if fault := name_fault(self.name) or _collision(state, self.name):
-            raise _RefusedError(ErrorCode.INVALID_TOPIC_EXCEPTION, fault)
+        if fault := name_fault(self.name) or collision(state, self.name):
+            raise RefusedError(ErrorCode.INVALID_TOPIC_EXCEPTION, fault)
         config = check_topic_config(self.config)
         count = len(self.assignments) or self.partitions
         factor = len(self.assignments[0]) if self.assignments else self.replication_factor
         if count < 1:
-            raise _RefusedError(
+            raise RefusedError(
                 ErrorCode.INVALID_PARTITIONS, f"A topic needs at least 1 partition, not {count}."
             )
         if self.assignments:
-            _check_assignments(state, self.assignments, factor)
+            check_assignments(state, self.assignments, factor)
         else:
-            _check_factor(state, factor)
+            check_factor(state, factor)
         if self.name not in INTERNAL_TOPICS:  # Coordinators must work in a cluster that is full.
-            _check_room(state, 1, count, count * factor, _text_bytes(self.name, config))
+            check_room(state, 1, count, count * factor, text_bytes(self.name, config))
         placed = self.assignments or place(state, count, factor)
         state.topics[self.name] = Topic(
             id=self.topic_id,
@@ -117,7 +108,7 @@ class DeleteTopic(_TopicChange, tag=True, frozen=True, kw_only=True):
         elif self.name:
             raise _unknown(self.name)
         else:
-            raise _RefusedError(ErrorCode.UNKNOWN_TOPIC_ID, "No topic has this id.")
+            raise RefusedError(ErrorCode.UNKNOWN_TOPIC_ID, "No topic has this id.")
         _keep_internal(topic.name, "be deleted")
         del topics[topic.name]
 
@@ -136,22 +127,22 @@ class GrowTopic(_TopicChange, tag=True, frozen=True, kw_only=True):
         _keep_internal(topic.name, "grow")
         added = self.count - len(topic.partitions)
         if added < 1:
-            raise _RefusedError(
+            raise RefusedError(
                 ErrorCode.INVALID_PARTITIONS,
                 f"Topic '{self.name}' already has {len(topic.partitions)} partition(s); "
                 f"{self.count} would not be an increase.",
             )
         factor = len(topic.partitions[0].goal)
         if self.assignments is None:
-            _check_factor(state, factor)
+            check_factor(state, factor)
         elif len(self.assignments) == added:
-            _check_assignments(state, self.assignments, factor)
+            check_assignments(state, self.assignments, factor)
         else:
-            raise _RefusedError(
+            raise RefusedError(
                 ErrorCode.INVALID_REPLICA_ASSIGNMENT,
                 f"{added} new partition(s) came with {len(self.assignments)} assignment(s).",
             )
-        _check_room(state, 0, added, added * factor, 0)
+        check_room(state, 0, added, added * factor, 0)
         placed = self.assignments or place(state, added, factor, topic.partitions)
         grown = topic.partitions + _partitions(state, placed, self.unreached)
         state.topics[self.name] = structs.replace(topic, partitions=grown)
@@ -202,8 +193,8 @@ class AlterTopicConfig(_TopicChange, tag=True, frozen=True, kw_only=True):
         check_topic_config({n: v for n, v in config.items() if n.endswith(".compaction.lag.ms")})
         if config.get("cleanup.policy") != "compact":
             _keep_internal(topic.name, "leave cleanup.policy=compact")
-        more_text = _text_bytes("", config) - _text_bytes("", topic.config)
-        _check_room(draft.state, 0, 0, 0, more_text)
+        more_text = text_bytes("", config) - text_bytes("", topic.config)
+        check_room(draft.state, 0, 0, 0, more_text)
         draft.state.topics[self.name] = structs.replace(topic, config=config)
         if self.replace or any(edit.name == "min.insync.replicas" for edit in self.edits):
             min_isr = _min_isr(draft.state, config, self.default_min_isr)
@@ -218,52 +209,6 @@ class AlterTopicConfig(_TopicChange, tag=True, frozen=True, kw_only=True):
 
 
 TopicChange = CreateTopic | DeleteTopic | GrowTopic | AlterTopicConfig
-
-
-def offsets_topic(config: BrokerConfig, topic_id: bytes) -> CreateTopic:
-    return CreateTopic(
-        name=OFFSETS_TOPIC,
-        topic_id=topic_id,
-        partitions=config.offsets_topic_num_partitions,
-        replication_factor=config.offsets_topic_replication_factor,
-        config={
-            "cleanup.policy": "compact",
-            "segment.bytes": str(config.offsets_topic_segment_bytes),
-        },
-        default_min_isr=config.min_insync_replicas,
-    )
-
-
-def transactions_topic(config: BrokerConfig, topic_id: bytes) -> CreateTopic:
-    settings = {
-        "cleanup.policy": "compact",
-        "segment.bytes": str(config.transaction_state_log_segment_bytes),
-    }
-    if config.transaction_state_log_min_isr:
-        settings["min.insync.replicas"] = str(config.transaction_state_log_min_isr)
-    return CreateTopic(
-        name=TRANSACTIONS_TOPIC,
-        topic_id=topic_id,
-        partitions=config.transaction_state_log_num_partitions,
-        replication_factor=config.transaction_state_log_replication_factor,
-        config=settings,
-        default_min_isr=config.min_insync_replicas,
-    )
-
-
-def internal_topic(name: str, config: BrokerConfig, topic_id: bytes) -> CreateTopic:
-    return (offsets_topic if name == OFFSETS_TOPIC else transactions_topic)(config, topic_id)
-
-
-def name_fault(name: str) -> str | None:
-    """Why no topic may have this name."""
-    if name in ("", ".", ".."):
-        return f"A topic cannot be named '{name}'."
-    if len(name) > MAX_NAME_LENGTH:
-        return f"A topic's name has at most {MAX_NAME_LENGTH} characters, not {len(name)}."
-    if not _LEGAL_NAME.fullmatch(name):
-        return f"Topic name {quoted(name)} may hold only ASCII letters, digits, '.', '_' and '-'."
-    return None
 
 
 def _min_isr(state: ClusterState, config: dict[str, str], default: int) -> int:
@@ -282,16 +227,8 @@ def inherit_min_isr(draft: Draft, default: int) -> None:
             set_min_isr(draft, topic.name, min_isr)
 
 
-def _collision(state: ClusterState, name: str) -> str | None:
-    flattened = name.replace(".", "_")
-    for other in state.topics:
-        if other.replace(".", "_") == flattened:
-            return f"Topic '{name}' collides with existing topic '{other}': '.' counts as '_'."
-    return None
-
-
-def _unknown(name: str) -> _RefusedError:
-    return _RefusedError(
+def _unknown(name: str) -> RefusedError:
+    return RefusedError(
         ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, f"Topic {quoted(name)} does not exist."
     )
 
@@ -304,78 +241,10 @@ def _existing(state: ClusterState, name: str) -> Topic:
 
 def _keep_internal(name: str, action: str) -> None:
     if name in INTERNAL_TOPICS:
-        raise _RefusedError(
+        raise RefusedError(
             ErrorCode.INVALID_REQUEST,
             f"{name} cannot {action}: coordinators keep their state in it.",
         )
-
-
-def _check_factor(state: ClusterState, factor: int) -> None:
-    wanted = state.wanted()
-    if not 1 <= factor <= len(wanted):
-        which = "registered" if len(wanted) == len(state.brokers) else "remaining"
-        fault = f"it must be from 1 to the {len(wanted)} {which} broker(s)"
-    elif all(broker.fenced for broker in wanted):
-        fault = "no broker is live"
-    else:
-        return
-    raise _RefusedError(
-        ErrorCode.INVALID_REPLICATION_FACTOR, f"Replication factor {factor} cannot be met: {fault}."
-    )
-
-
-def assignment_fault(
-    state: ClusterState, nodes: Sequence[int], present: Sequence[int] = ()
-) -> str | None:
-    """Why a partition that has the replicas in `present` may not be given these."""
-    known = {node for broker in state.brokers.values() for node in broker.nodes()}
-    if not nodes:
-        return "names no node"
-    if strangers := [node for node in nodes if node not in known]:
-        return f"names node {strangers[0]}, which is not registered"
-    if len({broker_of(node) for node in nodes}) < len(nodes):
-        return "puts two replicas on one broker"
-    if leaving := [node for node in nodes if not state.is_wanted(node) and node not in present]:
-        return f"names node {leaving[0]}, whose broker is leaving the cluster"
-    return None
-
-
-def _check_assignments(state: ClusterState, assignments: Assignments, factor: int) -> None:
-    for nodes in assignments:
-        fault = assignment_fault(state, nodes)
-        if nodes and len(nodes) != factor:
-            fault = f"has {len(nodes)} replica(s) where the topic has {factor}"
-        elif not fault and not any(state.is_live(node) for node in nodes):
-            fault = "names no live broker"
-        if fault:
-            raise _RefusedError(
-                ErrorCode.INVALID_REPLICA_ASSIGNMENT, f"The assignment {list(nodes[:20])} {fault}."
-            )
-
-
-def _text_bytes(name: str, config: dict[str, str]) -> int:
-    # The register holds a name twice, and each string with its length.
-    return 2 * len(name) + sum(len(key) + len(value.encode()) + 5 for key, value in config.items())
-
-
-def _check_room(
-    state: ClusterState, topics: int, partitions: int, replicas: int, text_bytes: int
-) -> None:
-    """Refuses these additions if they would pass a limit."""
-    present = state.topics.values()
-    sizes = [len(each.target or each.replicas) for topic in present for each in topic.partitions]
-    text = sum(_text_bytes(topic.name, topic.config) for topic in present)
-    for what, added, used, limit in (
-        ("topics", topics, len(present), MAX_TOPICS),
-        ("partitions", partitions, len(sizes), MAX_PARTITIONS),
-        ("replicas", replicas, sum(sizes), MAX_REPLICAS),
-        ("bytes of topic names and settings", text_bytes, text, MAX_TEXT_BYTES),
-    ):
-        if added > 0 and used + added > limit:
-            raise _RefusedError(
-                ErrorCode.POLICY_VIOLATION,
-                f"The cluster would have {used + added} {what}; its limit is {limit}.",
-            )
 
 
 def _partitions(
