@@ -201,6 +201,8 @@ def test_an_existing_topic_is_neither_configured_nor_committed_to():
         ("quick workers=13", r"13 workers cannot share 1 topic\(s\) of 12 partition"),
         ("ladder recordSize=63", "protobuf needs a recordSize of 64"),
         ("quick acks=1 idempotent=true", "idempotent needs acks: all, not 1"),
+        ("quick unixSocket=true", "unixSocket needs driver: native, not columnar"),
+        ("quick driver=librdkafka polling=busy", "librdkafka needs polling: events, not busy"),
         ("quick inFlight=6", "at most 5 requests in flight"),
         ("quick topicConfig.min.insync.replicas=4", "no write could be acknowledged"),
         ("quick topicConfig.min.insync.replicas=all", "'all' is not a whole number"),

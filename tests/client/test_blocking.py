@@ -12,6 +12,9 @@ from streamcluster_client import BusyPolling, KafkaError, Partition, Session
 from tests.client.helpers import create, numbers_in, until
 
 
+two_shards = pytest.mark.parametrize("cluster", [2], indirect=True)
+
+
 @pytest.fixture
 def yields(monkeypatch):
     seen = []
@@ -19,6 +22,7 @@ def yields(monkeypatch):
     return seen
 
 
+@two_shards
 @pytest.mark.parametrize("polling", ["events", "busy"])
 @pytest.mark.parametrize("protocol", ["kafka", "native"])
 def test_a_session_sends_waits_and_polls(bootstrap, topic, protocol, polling, yields):
@@ -47,6 +51,7 @@ def test_a_session_sends_waits_and_polls(bootstrap, topic, protocol, polling, yi
         assert session.consumer(bootstrap, group=topic).committed([place]) == {place: 2}
 
 
+@two_shards
 def test_an_interrupted_poll_swallows_no_record(bootstrap, topic):
     async def interrupt_soon():
         asyncio.get_running_loop().call_later(0.01, signal.default_int_handler, 2, None)

@@ -30,6 +30,7 @@ class TestNative(Scenarios):
         monkeypatch.setattr(scenarios, "Consumer", partial(Consumer, protocol="native"))
 
 
+@pytest.mark.parametrize("cluster", [2], indirect=True)
 async def test_what_each_way_writes_every_way_reads(cluster, topic):
     await create(cluster.bootstrap, topic)
     numbers = np.arange(300_000)
