@@ -4,15 +4,13 @@ import asyncio
 
 import pytest
 
-pytest.register_assert_rewrite("tests.client.secured")
-
-from streamcluster_cli.local.ports import reserved_ports  # noqa: E402
-from streamcluster_client import Cluster  # noqa: E402
-from streamcluster_wire import scram  # noqa: E402
-from streamcluster_wire.messages import sasl  # noqa: E402
-from tests.client import secured  # noqa: E402
-from tests.compat.target import apache_kafka  # noqa: E402
-from tests.harness.pki import Authority  # noqa: E402
+from streamcluster_cli.local.ports import reserved_ports
+from streamcluster_client import Cluster
+from streamcluster_wire import scram
+from streamcluster_wire.messages import sasl
+from tests.client import secured
+from tests.compat.target import apache_kafka
+from tests.harness.pki import Authority
 
 PROTOCOLS = {
     "tls": "SSL",
