@@ -17,7 +17,7 @@ def key_secret(owner: Owner, named: Names, key: str) -> Manifest:
     )
 
 
-def permissions(owner: Owner, named: Names, *, has_register: bool) -> list[Manifest]:
+def permissions(owner: Owner, named: Names, *, has_register: bool = True) -> list[Manifest]:
     if not has_register:
         return [owner.child(SERVICE_ACCOUNT, named.account, automountServiceAccountToken=False)]
     only_the_register = {
