@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from streamcluster_bench.errors import BenchmarkError
 from streamcluster_bench.layers import Fields
+from streamcluster_bench.peers.catalog import LARGEST_MESSAGE, PEERS
 
 _SMALLEST_PROTOBUF = 64
 _MOST_IDEMPOTENT_IN_FLIGHT = 5
@@ -15,7 +16,7 @@ _Rules = Iterator[tuple[object, str]]
 
 def check_combinations(chosen: Fields) -> None:
     """`chosen` has the defaults laid under it."""
-    for rules in (_disk, _kafka_perf, _pace, _echo, _given_topic, _fault, _clients):
+    for rules in (_disk, _kafka_perf, _peer, _pace, _echo, _given_topic, _fault, _clients):
         for broken, message in rules(chosen):
             if broken:
                 raise BenchmarkError(message)
@@ -55,14 +56,32 @@ def _kafka_perf(chosen: Fields) -> _Rules:
         yield chosen.get("rate") == "search", f"{subject} needs a number or max as rate, not search"
         yield from _needs(chosen, subject, rates=None, fault=None, echo=False, backlog=0)
         yield from _needs(chosen, subject, topic=None)  # its consumer needs a group of its own
+        yield from _needs(chosen, subject, timeCap=None)
         yield from _needs(chosen, subject, topics=1, workers=1, burst=1, payload="bytes")
         yield chosen["flush"] == "both", f"{subject} needs flush: never or always, not both"
+
+
+def _peer(chosen: Fields) -> _Rules:
+    if not (peer := PEERS.get(chosen["driver"])):
+        return
+    subject = f"driver: {chosen['driver']}"
+    yield chosen.get("rate") == "max", f"{subject} needs a number or search as rate, not max"
+    yield from _needs(chosen, subject, bootstrapServers=None, topic=None, fault=None, backlog=0)
+    yield from _needs(chosen, subject, topics=1, partitions=1, replicationFactor=1, keys=0)
+    yield from _needs(chosen, subject, producers=1, consumers=1, subscriptions=1)
+    yield from _needs(chosen, subject, reading="live", compression="none")
+    yield chosen["flush"] == "always" and not peer.can_flush, f"{subject} cannot flush"
+    yield chosen["recordSize"] > LARGEST_MESSAGE, f"{subject} needs a recordSize of at most 1Mi"
 
 
 def _pace(chosen: Fields) -> _Rules:
     rate = chosen.get("rate")
     if rate == "search":
         yield from _needs(chosen, "rate: search", reading="live")
+    if "timeCap" in chosen:
+        yield rate == "max", "timeCap needs a number or search as rate, not max"
+        yield not chosen.keys() & {"records", "warmupRecords"}, "timeCap needs records to cap"
+        yield from _needs(chosen, "timeCap", fault=None, backlog=0)
     if rate == "max":
         yield from _needs(chosen, "rate: max", burst=1)
     if chosen["backlog"]:

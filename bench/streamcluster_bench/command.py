@@ -103,13 +103,13 @@ def _plan(options: Options) -> Plan:
     plan = requested_plan(
         options.files, options.overrides, options.assignments, options.credentials, options.ca
     )
-    if options.folder and plan.driver != "disk":
-        raise BenchmarkError(f"--folder is for driver: disk, not {plan.driver}")
+    if options.folder and plan.needs_cluster:
+        raise BenchmarkError(f"--folder is for driver: disk and the peers, not {plan.driver}")
     return replace(plan, folder=str(options.folder)) if options.folder else plan
 
 
 def _lead(plan: Plan, options: Options, meeting: Meeting | None, wait_seconds: float) -> Result:
-    if not plan.addresses and plan.driver != "disk":
+    if not plan.addresses and plan.needs_cluster:
         raise BenchmarkError("no cluster to measure: give --bootstrap, or bootstrapServers in spec")
     _check_fault(plan, options)
     options.outputs.check(options.files)

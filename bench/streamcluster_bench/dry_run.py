@@ -16,7 +16,7 @@ _Rows = Iterator[tuple[str, str]]
 
 def describe(plan: Plan) -> str:
     capacity = _assumed_capacity(plan)
-    assumed = f"on {capacity.brokers} brokers, " if plan.driver != "disk" else ""
+    assumed = f"on {capacity.brokers} brokers, " if plan.needs_cluster else ""
     sections = {
         f"Plan: {plan.name}": _table(_workload(plan)),
         "Totals": _table(_totals(plan)),
@@ -36,9 +36,10 @@ def _table(rows: _Rows) -> list[str]:
 
 def _workload(plan: Plan) -> _Rows:
     yield "Driver", f"{plan.driver}, {_count(plan.workers, 'worker')}"
-    if plan.driver == "disk":
+    if not plan.needs_cluster:
         yield "Folder", plan.folder or "a temporary one in the current folder"
-        yield "Shards", f"{_in_turn(plan.shards)}; partitions and clients are for each"
+        if plan.shards:
+            yield "Shards", f"{_in_turn(plan.shards)}; partitions and clients are for each"
     else:
         yield "Cluster", plan.bootstrap or "not given"
         if (given := plan.credentials).protocol != "PLAINTEXT":
@@ -47,7 +48,8 @@ def _workload(plan: Plan) -> _Rows:
     yield "Rate", _rate(plan)
     warmup = _length(plan.warmup_records, plan.warmup)
     measured = f"{_count(plan.rounds, 'round')} of {_length(plan.records, plan.duration)}"
-    yield "Length", f"{warmup} to warm up, then {measured}"
+    cap = f", each for at most {durations.text(plan.time_cap)}" if plan.time_cap else ""
+    yield "Length", f"{warmup} to warm up, then {measured}{cap}"
     if plan.backlog:
         drained = f"drained to {plan.backlog_drain_ratio:.0%} before the rounds"
         yield "Backlog", f"{sizes.text(plan.backlog)}, built after the warm-up and {drained}"
@@ -147,7 +149,7 @@ def _limits(plan: Plan, capacity: Capacity) -> Iterator[str]:
 
 
 def _assumed_capacity(plan: Plan) -> Capacity:
-    brokers = 1 if plan.driver == "disk" else max(_USUAL_BROKERS, plan.replication_factor)
+    brokers = max(_USUAL_BROKERS, plan.replication_factor) if plan.needs_cluster else 1
     open_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     unlimited = open_files == resource.RLIM_INFINITY
     return Capacity(brokers, brokers, None, 1 << 30 if unlimited else open_files)

@@ -8,6 +8,7 @@ from streamcluster_bench.combinations import check_combinations, check_workers
 from streamcluster_bench.cores import usable_cores
 from streamcluster_bench.errors import BenchmarkError
 from streamcluster_bench.layers import Fields, fields_of, overlay
+from streamcluster_bench.peers.catalog import PEERS
 from streamcluster_bench.spec import ALTERNATIVES, BenchmarkSpec
 
 MIN_ISR = "min.insync.replicas"
@@ -39,6 +40,8 @@ def effective_settings(spec: BenchmarkSpec) -> Fields:
     if chosen["driver"] == "disk":
         shards = [usable_cores() if each == "cores" else each for each in chosen.get("shards", [1])]
         chosen["shards"] = list(dict.fromkeys(shards))
+    if chosen["driver"] in PEERS and not PEERS[chosen["driver"]].can_flush:
+        chosen["flush"] = "never"
     if "fault" in chosen:
         chosen["fault"] = _timed_fault(chosen)
     return {name: chosen[name] for name in _ORDER if name in chosen}

@@ -1,5 +1,6 @@
 """A spec laid over its preset: every setting decided, durations in seconds."""
 
+import math
 import re
 from dataclasses import dataclass, fields
 from typing import Any, Literal
@@ -10,6 +11,7 @@ from streamcluster_bench import durations
 from streamcluster_bench.credentials import Credentials
 from streamcluster_bench.effective import departures, effective_settings
 from streamcluster_bench.errors import BenchmarkError
+from streamcluster_bench.peers.catalog import PEERS
 from streamcluster_bench.spec import BenchmarkSpec
 
 _FLUSHES = {"never": [False], "always": [True], "both": [False, True]}
@@ -59,6 +61,8 @@ class Plan:
     warmup_records: int | None
     records: int | None
     """Of each round. Where a count is set, it replaces the time."""
+    time_cap: float
+    """0 is none."""
     rounds: int
     drain_timeout: float
     latency_target: float
@@ -118,7 +122,7 @@ class Plan:
 
     addresses: list[Address]
     folder: str | None
-    """Where the disk driver writes."""
+    """Where the disk driver or a peer writes."""
     settings: dict[str, Any]
     """The same, as a user would write it."""
     notes: list[str]
@@ -126,6 +130,16 @@ class Plan:
     scaled_down: list[str]
     credentials: Credentials
     """Taken out before the plan is sent: each worker has its own."""
+
+    def capped(self, count: int | None, rate: int | None) -> int | None:
+        """A count of records to warm up with or to measure, within the cap on time."""
+        if count and rate and self.time_cap:
+            return min(count, math.ceil(round(self.time_cap * rate, 6)))
+        return count
+
+    @property
+    def needs_cluster(self) -> bool:
+        return self.driver != "disk" and self.driver not in PEERS
 
     @property
     def bootstrap(self) -> str:

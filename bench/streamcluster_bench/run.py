@@ -13,13 +13,15 @@ from streamcluster_bench.drivers import load_driver
 from streamcluster_bench.drivers.base import Driver
 from streamcluster_bench.launch import Launch
 from streamcluster_bench.measure.thresholds import apply_thresholds
+from streamcluster_bench.peers.catalog import PEERS
+from streamcluster_bench.peers.run import measure as measure_peer
 from streamcluster_bench.plan import Plan
 from streamcluster_bench.probes import machine
 from streamcluster_bench.probes.brokers import BrokerProbe
 from streamcluster_bench.procedure.conclusion import conclude
 from streamcluster_bench.procedure.figures import FLUSH_SETTING, Figures
-from streamcluster_bench.procedure.load import UNLIMITED, Budget, Rig
-from streamcluster_bench.procedure.steps import Steps
+from streamcluster_bench.procedure.load import Budget, Rig
+from streamcluster_bench.procedure.steps import Steps, measure_step
 from streamcluster_bench.result import Result, Security
 from streamcluster_bench.targets import ClusterTarget, FolderTarget, Target, despite_cancellation
 
@@ -32,7 +34,7 @@ async def run_benchmark(plan: Plan, launch: Launch) -> Result:
 
         perf_tools.check_available()
     target: Target = (
-        FolderTarget(plan.folder) if plan.shards else ClusterTarget(plan, launch.progress)
+        ClusterTarget(plan, launch.progress) if plan.needs_cluster else FolderTarget(plan.folder)
     )
     async with aclosing(target):
         plan = await target.reach(plan, launch.wait_seconds)
@@ -41,13 +43,15 @@ async def run_benchmark(plan: Plan, launch: Launch) -> Result:
                 (topic,) = stage.topics
                 group = topic.groups[0] or topic.name
                 result = await perf_tools.measure(stage.plan, topic.name, group, launch.progress)
+        elif peer := PEERS.get(plan.driver):
+            result = await measure_peer(peer, plan, _variants(plan), target, launch.progress)
         else:
             count = max(plan.shards, default=plan.workers)
             async with Muster(count, launch.meeting, plan.credentials) as muster:
                 driver = load_driver(plan.driver)
                 workers = await muster.workers(launch.wait_seconds)
                 result = await drive(plan, launch, target, driver, workers)
-    if not plan.shards:
+    if plan.needs_cluster:
         given = plan.credentials
         result.security = Security(
             tls=given.tls, sasl=given.mechanism, client_certificate=bool(given.certificate)
@@ -64,7 +68,7 @@ async def drive(
     plan: Plan, launch: Launch, target: Target, driver: Driver, workers: Sequence[Member]
 ) -> Result:
     started = datetime.now(UTC).isoformat(timespec="seconds")
-    budget = Budget(UNLIMITED if plan.max_bytes is None else plan.max_bytes // plan.record_size)
+    budget = Budget.of(plan)
     broker = target.nodes[0].address if target.nodes else None
     steps: list[Figures] = []
     async with aclosing(BrokerProbe(target.nodes, target.find_nodes)) as brokers:
@@ -77,7 +81,8 @@ async def drive(
                     rig = Rig(
                         stage.plan, crew, brokers, launch, budget, partial(target.ends, stage)
                     )
-                    steps += await Steps(rig, label, has_own_batches=driver.lingers).run()
+                    step = partial(measure_step, rig, has_own_batches=driver.lingers)
+                    steps += await Steps(stage.plan, budget, label, step).run()
                     environment = machine.describe(target.data_folder(), driver.versions)
                 finally:  # a group that still has members cannot be removed
                     await despite_cancellation(crew.disconnect())

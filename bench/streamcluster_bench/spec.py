@@ -25,8 +25,9 @@ PresetName = Literal[
     "burst",
     "disk",
 ]
+PeerName = Literal["aeron-ipc", "aeron-archive", "chronicle-queue"]
 DriverName = Literal[
-    "columnar", "native", "aiokafka", "aiokafka-batch", "librdkafka", "kafka-perf", "disk"
+    "columnar", "native", "aiokafka", "aiokafka-batch", "librdkafka", "kafka-perf", "disk", PeerName
 ]
 Compression = Literal["none", "gzip", "snappy", "lz4", "zstd"]
 Percentile = Literal["p50", "p75", "p90", "p95", "p99", "p999", "p9999"]
@@ -72,7 +73,8 @@ class BenchmarkSpec(Model):
     """Comma-separated host:port addresses of any Kafka-protocol cluster."""
     driver: Annotated[DriverName, WORD] | None = None
     """The Kafka client that sends and reads the records, or disk for the storage engine alone.
-    native is the columnar client on StreamCluster's own protocol."""
+    native is the columnar client on StreamCluster's own protocol. Aeron's and Chronicle Queue's
+    drivers measure those in place of a cluster, on the command line only."""
     polling: Annotated[Literal["events", "busy"], WORD] | None = None
     """With busy, workers spin on their sockets and never sleep. For columnar and native."""
     unix_socket: bool | None = None
@@ -93,6 +95,8 @@ class BenchmarkSpec(Model):
     """In place of warmup: how many records are sent before measuring starts."""
     records: values.Records | None = None
     """In place of duration: how many records each round measures."""
+    time_cap: PositiveDuration | None = None
+    """At a set rate, cuts warmupRecords and records to what is due in this time, like 2s."""
     rounds: Count | None = None
     """How many measured rounds follow the warm-up, back to back."""
     drain_timeout: PositiveDuration | None = None

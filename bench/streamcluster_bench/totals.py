@@ -27,8 +27,8 @@ def load(plan: Plan) -> Load:
         parts.append((plan.backlog // plan.record_size, 0, 2))
     records, seconds = 0, 0.0
     for rate in plan.rates or [0]:
-        for count, length, times in parts:
-            if count is None:
+        for asked, length, times in parts:
+            if (count := plan.capped(asked, rate)) is None:
                 records += round(length * rate) * times
                 seconds += length * times
             else:

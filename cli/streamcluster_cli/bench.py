@@ -69,7 +69,8 @@ def run(
         str | None,
         _workload(
             metavar="NAME",
-            help="columnar, native, aiokafka, aiokafka-batch, librdkafka, kafka-perf or disk.",
+            help="columnar, native, aiokafka, aiokafka-batch, librdkafka, kafka-perf or disk; "
+            "or a peer: aeron-ipc, aeron-archive or chronicle-queue.",
         ),
     ] = None,
     polling: Annotated[
@@ -115,7 +116,8 @@ def run(
         Option(
             metavar="DIR",
             readable=False,
-            help="Where the disk driver writes. Default: a temporary folder in the current one.",
+            help="Where the disk driver or a peer writes. "
+            "Default: a temporary folder in the current one.",
         ),
     ] = None,
     fault_command: Annotated[

@@ -50,6 +50,12 @@ class Histogram(msgspec.Struct, frozen=True):
         return cls(np.array([slots, used], "<i8").tobytes(), int(used.sum()), total, highest)
 
     @classmethod
+    def decode(cls, text: str, total: float, highest: int) -> Self:
+        """From the standard encoding of one with our range and precision."""
+        counts = np.array(HdrHistogram.decode(text).counts, np.int64)
+        return cls.of(counts, total, highest)
+
+    @classmethod
     def merged(cls, parts: Iterable[Self]) -> Self:
         filled = [part for part in parts if part.count]
         if len(filled) < 2:

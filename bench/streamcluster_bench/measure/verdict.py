@@ -21,8 +21,12 @@ def holds_rate(achieved: float, target: int) -> bool:
     return achieved >= target * (1 - RATE_TOLERANCE)
 
 
+def allowed_lag(measured: float) -> float:
+    return max(measured * RATE_TOLERANCE, _IN_FLIGHT_SECONDS)
+
+
 def is_caught_up(seconds_behind: float, measured: float, linger: float) -> bool:
-    return seconds_behind <= linger + max(measured * RATE_TOLERANCE, _IN_FLIGHT_SECONDS)
+    return seconds_behind <= linger + allowed_lag(measured)
 
 
 @dataclass(frozen=True)

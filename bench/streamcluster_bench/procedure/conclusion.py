@@ -13,7 +13,11 @@ from streamcluster_bench.result import Environment, Result, Search, Verdict
 
 
 def conclude(
-    plan: Plan, steps: list[Figures], brokers: BrokerProbe, environment: Environment, started: str
+    plan: Plan,
+    steps: list[Figures],
+    brokers: BrokerProbe | None,
+    environment: Environment,
+    started: str,
 ) -> Result:
     shown = _deciding(steps)
     step, outcome, cost, rounds = shown.step, shown.outcome, shown.cost, shown.rounds()
@@ -46,7 +50,9 @@ def conclude(
         consume=step.consume,
         end_to_end=step.end_to_end,
         records=fates.records(),
-        brokers=cost.brokers and brokers.usage(cost.brokers, cost.seconds, shown.produced),
+        brokers=brokers.usage(cost.brokers, cost.seconds, shown.produced)
+        if brokers and cost.brokers
+        else None,
         generator=cost.generator.cpu(),
         search=search,
         backlog=outcome.backlog,

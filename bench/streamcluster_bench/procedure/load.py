@@ -29,6 +29,10 @@ class Budget:
 
     records: int
 
+    @classmethod
+    def of(cls, plan: Plan) -> "Budget":
+        return cls(UNLIMITED if plan.max_bytes is None else plan.max_bytes // plan.record_size)
+
 
 @dataclass(frozen=True)
 class Rig:

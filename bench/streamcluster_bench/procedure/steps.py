@@ -1,11 +1,13 @@
 """The steps that run on one set of topics: each rate of a ladder, or a search and its trials."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from streamcluster_bench.measure.search import RateSearch
+from streamcluster_bench.plan import Plan
 from streamcluster_bench.procedure import passes
 from streamcluster_bench.procedure.figures import Figures
-from streamcluster_bench.procedure.load import Rig
+from streamcluster_bench.procedure.load import Budget, Rig
 from streamcluster_bench.procedure.outcome import Ask, Outcome
 from streamcluster_bench.procedure.steady import Steady
 from streamcluster_bench.result import Verdict
@@ -16,9 +18,10 @@ _RETREAT = 0.75
 
 
 class Steps:
-    def __init__(self, rig: Rig, label: str, *, has_own_batches: bool) -> None:
-        self._rig, self._plan, self._label = rig, rig.plan, label
-        self._has_own_batches = has_own_batches
+    def __init__(
+        self, plan: Plan, budget: Budget, label: str, measure: Callable[[Ask], Awaitable[Figures]]
+    ) -> None:
+        self._plan, self._budget, self._label, self._measure = plan, budget, label, measure
         self._done: list[Figures] = []
 
     async def run(self) -> list[Figures]:
@@ -34,9 +37,8 @@ class Steps:
         plan = self._plan
         is_one_of_many = plan.pace == "search" or len(plan.rates) > 1
         label = f"{self._label}{rate:,}/s, " if is_one_of_many else self._label
-        return Ask(
-            label, rate, plan.warmup, plan.duration, plan.warmup_records, plan.records, plan.rounds
-        )
+        counts = plan.capped(plan.warmup_records, rate), plan.capped(plan.records, rate)
+        return Ask(label, rate, plan.warmup, plan.duration, *counts, plan.rounds)
 
     async def _search(self) -> None:
         """Short trials find a rate, and a whole run must then hold it."""
@@ -46,13 +48,13 @@ class Steps:
             trial = Ask(f"{self._label}trial at {rate:,}/s, ", rate, warmup, plan.search_trial)
             # What is left must do for the whole run too.
             needed = _records_of(trial) + _records_of(self._in_full(rate))
-            if self._done and needed > self._rig.budget.records:
+            if self._done and needed > self._budget.records:
                 self._done[-1].outcome.was_capped = True
                 break
             search.note(rate, held=await self._step(replace(trial, is_trial=True)))
         rate = search.highest_held
         for _ in range(_CONFIRMATIONS):
-            if not rate or self._rig.budget.records < _records_of(ask := self._in_full(rate)):
+            if not rate or self._budget.records < _records_of(ask := self._in_full(rate)):
                 break
             has_held = await self._step(ask)
             self._done[-1].step.trial = True
@@ -60,23 +62,27 @@ class Steps:
         self._done[-1].step.trial = False
 
     async def _step(self, ask: Ask) -> bool:
-        rig, outcome = self._rig, Outcome()
-        is_live = self._plan.reading == "live"
-        if ask.rate and is_live:
-            await Steady(rig, _in_seconds(ask, ask.rate), outcome).run()
-        elif not is_live or ask.records:
-            await passes.warm_up(rig, ask, outcome)
-            await passes.run_rounds(rig, ask, outcome)
-        elif ask.warmup_records is not None:
-            await passes.warm_up(rig, ask, outcome)
-            await Steady(rig, replace(ask, warmup=0), outcome).run()
-        else:
-            await Steady(rig, ask, outcome).run()
-        self._done.append(Figures(self._plan, ask, outcome, self._has_own_batches))
+        self._done.append(await self._measure(ask))
         return self._done[-1].step.verdict is Verdict.SUSTAINED
 
 
-def _in_seconds(ask: Ask, rate: int) -> Ask:
+async def measure_step(rig: Rig, ask: Ask, *, has_own_batches: bool) -> Figures:
+    outcome = Outcome()
+    is_live = rig.plan.reading == "live"
+    if ask.rate and is_live:
+        await Steady(rig, in_seconds(ask, ask.rate), outcome).run()
+    elif not is_live or ask.records:
+        await passes.warm_up(rig, ask, outcome)
+        await passes.run_rounds(rig, ask, outcome)
+    elif ask.warmup_records is not None:
+        await passes.warm_up(rig, ask, outcome)
+        await Steady(rig, replace(ask, warmup=0), outcome).run()
+    else:
+        await Steady(rig, ask, outcome).run()
+    return Figures(rig.plan, ask, outcome, has_own_batches)
+
+
+def in_seconds(ask: Ask, rate: int) -> Ask:
     warmup = ask.warmup if ask.warmup_records is None else ask.warmup_records / rate
     duration = ask.duration if ask.records is None else ask.records / rate
     return replace(ask, warmup=warmup, duration=duration, warmup_records=None, records=None)
@@ -84,5 +90,5 @@ def _in_seconds(ask: Ask, rate: int) -> Ask:
 
 def _records_of(ask: Ask) -> float:
     assert ask.rate is not None
-    timed = _in_seconds(ask, ask.rate)
+    timed = in_seconds(ask, ask.rate)
     return (timed.warmup + timed.duration * timed.rounds) * ask.rate

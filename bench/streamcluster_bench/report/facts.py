@@ -1,5 +1,6 @@
 """A result in sentences, for the terminal and the page alike."""
 
+from streamcluster_bench.peers.catalog import PEERS
 from streamcluster_bench.report.words import counted, figure, flattened, whole
 from streamcluster_bench.result import Result, Spread, Step, Throughput
 
@@ -33,8 +34,8 @@ def workload(result: Result) -> str:
 
 
 def on_disk(result: Result) -> bool:
-    """Whether the storage engine ran alone, without brokers."""
-    return result.settings.get("driver") == "disk"
+    """Whether the storage engine or a peer ran alone, without brokers."""
+    return result.settings.get("driver") in ("disk", *PEERS)
 
 
 def _load(result: Result) -> str:

@@ -1,11 +1,11 @@
 """The StreamBenchmark resource. These fields and their descriptions become its CRD."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import ConfigDict, Field, WithJsonSchema, model_validator
 
 from streamcluster_bench.result import Summary
-from streamcluster_bench.spec import BenchmarkSpec
+from streamcluster_bench.spec import BenchmarkSpec, PeerName
 from streamcluster_broker.settings import LISTENER_NAME
 from streamcluster_operator.resources.conditions import Conditions, Timestamp
 from streamcluster_operator.resources.model import ClassName, Model, Size, rule, rules
@@ -27,6 +27,8 @@ _NEEDS_JAVA = (
     "the kafka-perf driver needs Java and Kafka's tools, which the default image lacks; "
     "set image to one that adds them"
 )
+_PEERS = list(get_args(PeerName))
+_PEER_RUNS_LOCALLY = "this driver measures no cluster; run it with streamcluster bench run"
 _IS_DISK = "(has(self.driver) ? self.driver == 'disk' : has(self.preset) && self.preset == 'disk')"
 
 
@@ -72,6 +74,7 @@ class StreamBenchmarkSpec(Placement, BenchmarkSpec):
             rule(
                 "!has(self.driver) || self.driver != 'kafka-perf' || has(self.image)", _NEEDS_JAVA
             ),
+            rule(f"!has(self.driver) || !(self.driver in {_PEERS})", _PEER_RUNS_LOCALLY),
             rule(
                 "self == oldSelf", "a benchmark runs once; delete it, or apply it under a new name"
             ),
@@ -99,6 +102,7 @@ class StreamBenchmarkSpec(Placement, BenchmarkSpec):
     def _check_target(self) -> Self:
         has_cluster, has_servers = self.cluster is not None, self.bootstrap_servers is not None
         for is_wrong, message in (
+            (self.driver in _PEERS, _PEER_RUNS_LOCALLY),
             (not self.is_disk and has_cluster == has_servers, _ONE_TARGET),
             (self.is_disk and has_servers, _DISK_HAS_NO_SERVERS),
             (not self.is_disk and self.storage is not None, _ONLY_DISK_HAS_STORAGE),

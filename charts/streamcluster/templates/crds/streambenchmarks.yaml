@@ -97,9 +97,14 @@ spec:
                 - librdkafka
                 - kafka-perf
                 - disk
+                - aeron-ipc
+                - aeron-archive
+                - chronicle-queue
                 type: string
                 description: The Kafka client that sends and reads the records, or disk for the storage
-                  engine alone. native is the columnar client on StreamCluster's own protocol.
+                  engine alone. native is the columnar client on StreamCluster's own protocol. Aeron's
+                  and Chronicle Queue's drivers measure those in place of a cluster, on the command line
+                  only.
               polling:
                 enum:
                 - events
@@ -151,6 +156,11 @@ spec:
                 minimum: 1
                 type: integer
                 description: 'In place of duration: how many records each round measures.'
+              timeCap:
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                type: string
+                description: At a set rate, cuts warmupRecords and records to what is due in this time,
+                  like 2s.
               rounds:
                 maximum: 1000
                 minimum: 1
@@ -639,6 +649,8 @@ spec:
             - message: the kafka-perf driver needs Java and Kafka's tools, which the default image lacks;
                 set image to one that adds them
               rule: '!has(self.driver) || self.driver != ''kafka-perf'' || has(self.image)'
+            - message: this driver measures no cluster; run it with streamcluster bench run
+              rule: '!has(self.driver) || !(self.driver in [''aeron-ipc'', ''aeron-archive'', ''chronicle-queue''])'
             - message: a benchmark runs once; delete it, or apply it under a new name
               rule: self == oldSelf
           status:

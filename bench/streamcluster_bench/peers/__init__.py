@@ -1,0 +1,1 @@
+"""Transports that need no broker, measured by a Java helper: Aeron and Chronicle Queue."""

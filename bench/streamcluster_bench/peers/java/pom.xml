@@ -1,0 +1,60 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<!-- The jars of the Java helper. Each profile adds one peer's. -->
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>io.streamcluster</groupId>
+  <artifactId>peers</artifactId>
+  <version>0</version>
+  <packaging>pom</packaging>
+  <dependencies>
+    <dependency>
+      <groupId>org.hdrhistogram</groupId>
+      <artifactId>HdrHistogram</artifactId>
+      <version>2.2.2</version>
+    </dependency>
+    <dependency>
+      <groupId>com.google.protobuf</groupId>
+      <artifactId>protobuf-java</artifactId>
+      <version>3.25.5</version>
+    </dependency>
+  </dependencies>
+  <profiles>
+    <profile>
+      <id>aeron-all</id>
+      <dependencies>
+        <dependency>
+          <groupId>io.aeron</groupId>
+          <artifactId>aeron-all</artifactId>
+          <version>1.47.4</version>
+        </dependency>
+      </dependencies>
+    </profile>
+    <profile>
+      <id>chronicle-queue</id>
+      <dependencyManagement>
+        <dependencies>
+          <!-- The version that it asks for has a snapshot as its parent, which was never published. -->
+          <dependency>
+            <groupId>net.openhft</groupId>
+            <artifactId>affinity</artifactId>
+            <version>3.23.3</version>
+          </dependency>
+        </dependencies>
+      </dependencyManagement>
+      <dependencies>
+        <dependency>
+          <groupId>net.openhft</groupId>
+          <artifactId>chronicle-queue</artifactId>
+          <version>5.23.37</version>
+          <exclusions>
+            <!-- It would report each run to the library's makers. -->
+            <exclusion>
+              <groupId>net.openhft</groupId>
+              <artifactId>chronicle-analytics</artifactId>
+            </exclusion>
+          </exclusions>
+        </dependency>
+      </dependencies>
+    </profile>
+  </profiles>
+</project>
