@@ -6,15 +6,14 @@ The drivers take turns, round after round, on each cluster.
 
 import argparse
 import statistics
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from streamcluster_bench.result import Result
-from streamcluster_cli.local.process import COMMAND
-from tools.compare import machine
+from streamcluster_bench.result import Result, Verdict
+from tools.compare import bench, command, machine
+from tools.compare.errors import CompareError
 from tools.compare.sides import STARTERS, TITLES
 from tools.compare.topics import wait_until_serving
 
@@ -31,19 +30,13 @@ _TARGETS = {"produce": 25, "consume": 10}
 
 
 def _run(driver: str, batch_size: str, bootstrap: str, folder: Path) -> Result:
-    out, records = folder / "result.json", _RECORDS[driver]
-    fields = ["rounds=1", f"records={records}", f"warmupRecords={records // 4}"]
-    fields.append(f"batchSize={batch_size}")
-    command = [*COMMAND, "bench", "run", "perf-test", "--driver", driver, "--bootstrap", bootstrap]
-    command += ["--out", str(out), *(f"--set={field}" for field in fields)]
-    run = subprocess.run(command, capture_output=True, text=True)
-    if run.returncode:
-        sys.exit(f"the {driver} run failed:\n{run.stderr[-1000:]}{run.stdout}")
-    return Result.model_validate_json(out.read_text())
-
-
-def _cell(values: list[float]) -> str:
-    return f"{statistics.median(values):,.0f} ({min(values):,.0f} to {max(values):,.0f})"
+    records = _RECORDS[driver]
+    fields = {"driver": driver, "batchSize": batch_size, "rounds": 1}
+    fields |= {"records": records, "warmupRecords": records // 4}
+    result = bench.run("perf-test", fields, folder / "result.json", f"--bootstrap={bootstrap}")
+    if result.verdict is not Verdict.SUSTAINED:
+        raise CompareError(f"the {driver} run failed: {result.reason}")
+    return result
 
 
 def _rows(cluster: str, results: dict[str, list[Result]]) -> Iterator[tuple[str, bool]]:
@@ -55,12 +48,12 @@ def _rows(cluster: str, results: dict[str, list[Result]]) -> Iterator[tuple[str,
         for flow, target in _TARGETS.items():
             own = figures(driver, flow)
             ratio = statistics.median(own) / statistics.median(figures(_BASELINE, flow))
-            cells += [_cell(own), f"{ratio:.1f}"]
+            cells += [bench.with_spread(own), f"{ratio:.1f}"]
             holds &= driver != "columnar" or ratio >= target
         yield f"| {' | '.join(cells)} |", holds
 
 
-def main() -> None:
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--sides", nargs="+", choices=list(STARTERS), default=list(STARTERS))
@@ -83,7 +76,8 @@ def main() -> None:
             all_hold &= holds
     if not all_hold:
         sys.exit(f"the columnar driver is under its target: {_TARGETS} times {_BASELINE}")
+    return 0
 
 
 if __name__ == "__main__":
-    main()
+    command.run(main)

@@ -1,4 +1,4 @@
-"""The two clusters under comparison, each three brokers on loopback."""
+"""The two clusters under comparison, each three brokers by default, on loopback."""
 
 import contextlib
 import os
@@ -6,7 +6,7 @@ import re
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -66,9 +66,9 @@ class Side:
 
 
 @contextlib.contextmanager
-def apache_kafka(directory: Path) -> Iterator[Side]:
-    with KafkaCluster(directory, nodes=BROKERS, config=_SHARED_CONFIG | _KAFKA_CONFIG) as cluster:
-        logs = [cluster.log_path(node) for node in range(BROKERS)]
+def apache_kafka(directory: Path, brokers: int = BROKERS) -> Iterator[Side]:
+    with KafkaCluster(directory, nodes=brokers, config=_SHARED_CONFIG | _KAFKA_CONFIG) as cluster:
+        logs = [cluster.log_path(node) for node in range(brokers)]
         shrink = re.compile("Shrinking ISR")
         yield Side(KAFKA, cluster.bootstrap, directory, cluster.pids, logs, shrink, 3)
 
@@ -84,7 +84,7 @@ def streamcluster(directory: Path, more_spec: dict[str, object] | None = None) -
     if (done := subprocess.run(init, capture_output=True, text=True)).returncode:
         raise CompareError(f"streamcluster local init failed: {done.stdout}{done.stderr}")
 
-    logs = [directory / f"broker-{index}.log" for index in range(BROKERS)]
+    logs = [config.with_suffix(".log") for config in sorted(directory.glob("broker-*.yaml"))]
     with contextlib.ExitStack() as running:
         pids = []
         for log in logs:
@@ -106,4 +106,7 @@ def _process_group(command: list[str], log: Path) -> Iterator[int]:
         process.wait()
 
 
-STARTERS = {OURS: streamcluster, KAFKA: apache_kafka}
+STARTERS: dict[str, Callable[[Path], contextlib.AbstractContextManager[Side]]] = {
+    OURS: streamcluster,
+    KAFKA: apache_kafka,
+}

@@ -11,10 +11,9 @@ from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-d
 from confluent_kafka.cimpl import NewTopic
 
 from tools.compare.errors import CompareError
-from tools.compare.sides import BROKERS, Side
+from tools.compare.sides import Side
 
 _TIMEOUT = 120
-_CONFIG = {"min.insync.replicas": "2"}
 _LEFT_OVER_BYTES = 32 << 20
 _numbers = itertools.count(1)
 
@@ -37,7 +36,7 @@ def wait_until_serving(side: Side) -> None:
     def is_whole() -> bool:
         side.cpu_seconds()  # raises, with its log, if a broker has exited
         with contextlib.suppress(KafkaException):
-            return len(admin.list_topics(timeout=2).brokers) == BROKERS
+            return len(admin.list_topics(timeout=2).brokers) == len(side.pids)
         return False
 
     wait_until(is_whole, f"the brokers of {side.name} to start")
@@ -47,13 +46,14 @@ def wait_until_serving(side: Side) -> None:
 class Topic:
     name: str
     partitions: int
+    replicas: int
     admin: AdminClient
 
     def leaders_if_in_sync(self) -> list[int] | None:
         """Each partition's leader, or None if any replica is out of sync."""
         partitions = self.admin.list_topics(self.name, timeout=_TIMEOUT).topics.get(self.name)
         states = [each for _, each in sorted(partitions.partitions.items())] if partitions else []
-        in_sync = [each.leader for each in states if len(each.isrs) == BROKERS]
+        in_sync = [each.leader for each in states if len(each.isrs) == self.replicas]
         return in_sync if len(in_sync) == self.partitions and min(in_sync) >= 0 else None
 
     def replicated_records(self) -> int:
@@ -66,9 +66,10 @@ class Topic:
 
 @contextlib.contextmanager
 def fresh_topic(side: Side, partitions: int) -> Iterator[Topic]:
-    topic = Topic(f"compare-{next(_numbers)}", partitions, _admin(side))
+    topic = Topic(f"compare-{next(_numbers)}", partitions, len(side.pids), _admin(side))
     disk_before = side.disk_bytes()
-    request = NewTopic(topic.name, partitions, BROKERS, config=_CONFIG)
+    config = {"min.insync.replicas": str(min(topic.replicas, 2))}
+    request = NewTopic(topic.name, partitions, topic.replicas, config=config)
     topic.admin.create_topics([request])[topic.name].result()
     wait_until(lambda: topic.leaders_if_in_sync() is not None, f"{topic.name} to be in sync")
     yield topic

@@ -1,0 +1,1 @@
+"""Latency by rate and percentile, for StreamCluster, Apache Kafka, Aeron and Chronicle Queue."""

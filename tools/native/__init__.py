@@ -1,0 +1,1 @@
+"""The native protocol beside our Kafka port, Kafka's perf tools and a plain copy."""
