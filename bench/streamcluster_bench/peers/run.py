@@ -20,8 +20,8 @@ from streamcluster_bench.result import Result
 from streamcluster_bench.targets import Target
 
 # A slow first step sends too few messages for the JVM to compile their path.
-_PRIMING = Ask("", rate=50_000, warmup=0.5, duration=0.5, is_trial=True)
-_PRIMING_BYTES = 32 << 20
+_PRIMING = Ask("", rate=50_000, warmup=1.5, duration=1.5, is_trial=True)
+_PRIMING_BYTES = 64 << 20
 _METHOD = (
     "The sender, the receiver and any echo peer are threads of one JVM that yield when idle. "
     "Each message is sent when due, without linger or batching, and is acknowledged once the "
