@@ -65,3 +65,19 @@ data:
       end
     end
     return {status = "Progressing", message = "waiting for the operator"}
+
+  resource.customizations.health.streamcluster.io_StreamUser: |
+    local passes = {
+      ClusterNotFound = true, ClusterPaused = true, ClusterUnavailable = true,
+      EarlierSecretRemains = true, WaitingForAuthority = true, WaitingForListener = true,
+    }
+    local status = obj.status or {}
+    if status.observedGeneration == obj.metadata.generation then
+      for _, condition in ipairs(status.conditions or {}) do
+        if condition.type == "Ready" then
+          local health = passes[condition.reason] and "Progressing" or "Degraded"
+          return {status = condition.status == "True" and "Healthy" or health, message = condition.message}
+        end
+      end
+    end
+    return {status = "Progressing", message = "waiting for the operator"}

@@ -10,7 +10,16 @@ import aiohttp
 import msgspec
 from yarl import URL
 
-from streamcluster_broker.status import BrokerStatus, ClusterView, Intent, Pulse, admin_token
+from streamcluster_broker.status import (
+    BrokerStatus,
+    ClusterView,
+    Intent,
+    Pulse,
+    UserChanges,
+    UserRefusals,
+    UserStamps,
+    admin_token,
+)
 
 T = TypeVar("T")
 
@@ -42,6 +51,13 @@ class _Pinned(aiohttp.Fingerprint):
             super().check(transport)  # No digest is all zeros, so this refuses it.
 
 
+def _decoded(path: str, body: bytes, kind: type[T]) -> T:
+    try:
+        return msgspec.json.decode(body, type=kind)
+    except msgspec.DecodeError as error:
+        raise AdminError(f"gave an unreadable answer to /{path}: {error}") from None
+
+
 class AdminClient:
     def __init__(
         self, http: aiohttp.ClientSession, url: URL, key: bytes, certificates: Collection[str] = ()
@@ -69,15 +85,19 @@ class AdminClient:
     async def set_intent(self, intent: Intent) -> None:
         await self._call("PUT", self._url / "intent", _WRITE_SECONDS, msgspec.json.encode(intent))
 
+    async def users(self) -> UserStamps:
+        return await self._read("users", UserStamps)
+
+    async def change_users(self, changes: UserChanges) -> UserRefusals:
+        sent = msgspec.json.encode(changes)
+        body = await self._call("PATCH", self._url / "users", _WRITE_SECONDS, sent)
+        return _decoded("users", body, UserRefusals)
+
     async def forget(self, broker: int) -> None:
         await self._call("POST", self._url / "forget" % {"broker": broker}, _WRITE_SECONDS)
 
     async def _read(self, path: str, kind: type[T]) -> T:
-        body = await self._call("GET", self._url / path, _READ_SECONDS)
-        try:
-            return msgspec.json.decode(body, type=kind)
-        except msgspec.DecodeError as error:
-            raise AdminError(f"gave an unreadable answer to /{path}: {error}") from None
+        return _decoded(path, await self._call("GET", self._url / path, _READ_SECONDS), kind)
 
     async def _call(self, method: str, url: URL, seconds: int, sent: bytes | None = None) -> bytes:
         # Whoever owns the namespace chooses the image, so the answer is not trusted.

@@ -12,12 +12,22 @@ from streamcluster_operator.benchmark.standing import is_over
 from streamcluster_operator.benchmark.start import Starter
 from streamcluster_operator.cluster.names import Names
 from streamcluster_operator.cluster.reconcile import ClusterReconciler
-from streamcluster_operator.kinds import BENCHMARK, CLUSTER, TOPIC, Kind, Owner, is_terminating
+from streamcluster_operator.kinds import (
+    BENCHMARK,
+    CLUSTER,
+    OF_A_CLUSTER,
+    TOPIC,
+    USER,
+    Kind,
+    Owner,
+    is_terminating,
+)
 from streamcluster_operator.kube import Kube, RefusedError, UnreachableError
 from streamcluster_operator.metrics import Metrics
 from streamcluster_operator.options import Options
 from streamcluster_operator.resources.model import Manifest
 from streamcluster_operator.topic.reconcile import TopicsPass
+from streamcluster_operator.user.reconcile import UsersPass
 from streamcluster_operator.work_queue import RetryError, WorkQueue
 
 log = logging.getLogger(__name__)
@@ -30,7 +40,7 @@ _CONFLICT_SECONDS = 0.1
 
 
 class Key(NamedTuple):
-    """StreamTopics go by their cluster's name, and share its key."""
+    """StreamTopics and StreamUsers go by their cluster's name, and share its key."""
 
     kind: Kind
     namespace: str
@@ -73,11 +83,14 @@ class Controller:
                     key = Key(kind, owner.namespace, owner.name)
                     if self._needs_pass(key, resource):
                         self.queue.add(key)
-                    if kind == CLUSTER:  # even with no StreamTopic left, a deletion may be due
-                        self.queue.add(key._replace(kind=TOPIC))
-        for namespace in self._options.namespaces or (None,):
-            for topic in await self._kube.find(TOPIC, namespace):
-                self.queue.add(Key(TOPIC, topic["metadata"]["namespace"], topic["spec"]["cluster"]))
+                    if kind == CLUSTER:  # even with none of them left, a deletion may be due
+                        for part in OF_A_CLUSTER:
+                            self.queue.add(key._replace(kind=part))
+        for part in OF_A_CLUSTER:
+            for namespace in self._options.namespaces or (None,):
+                for each in await self._kube.find(part, namespace):
+                    key = Key(part, each["metadata"]["namespace"], each["spec"]["cluster"])
+                    self.queue.add(key)
 
     def _needs_pass(self, key: Key, resource: Manifest) -> bool:
         """A cluster that has not been edited has a timer of its own."""
@@ -109,6 +122,8 @@ class Controller:
     async def _pass(self, key: Key) -> float | None:
         if key.kind == TOPIC:
             return await TopicsPass(self._kube, Names(key.namespace, key.name)).run()
+        if key.kind == USER:
+            return await UsersPass(self._kube, self._http, Names(key.namespace, key.name)).run()
         resource = await self._kube.get(*key)
         if key.kind == CLUSTER:
             self.metrics.show_cluster(key.namespace, key.name, resource)

@@ -2,8 +2,9 @@
 
 import base64
 from typing import NamedTuple
+from urllib.parse import quote
 
-from streamcluster_operator.resources import API_VERSION, GROUP, benchmark, cluster, topic
+from streamcluster_operator.resources import API_VERSION, GROUP, benchmark, cluster, topic, user
 from streamcluster_operator.resources.model import Manifest
 
 MANAGER = "streamcluster-operator"
@@ -17,14 +18,19 @@ class Kind(NamedTuple):
     plural: str
 
     def path(self, namespace: str | None = None, name: str | None = None) -> str:
+        """A name from a spec stays one part of the path, so it cannot lead out of `namespace`."""
         root = "apis" if "/" in self.api_version else "api"
         scope = f"/namespaces/{namespace}" if namespace else ""
-        return f"/{root}/{self.api_version}{scope}/{self.plural}" + (f"/{name}" if name else "")
+        one = f"/{quote(name, safe='')}" if name else ""
+        return f"/{root}/{self.api_version}{scope}/{self.plural}{one}"
 
 
 CLUSTER = Kind(API_VERSION, cluster.KIND, "streamclusters")
 BENCHMARK = Kind(API_VERSION, benchmark.KIND, "streambenchmarks")
 TOPIC = Kind(API_VERSION, topic.KIND, "streamtopics")
+USER = Kind(API_VERSION, user.KIND, "streamusers")
+# Each belongs to the cluster in its spec, and one pass covers all of a cluster's.
+OF_A_CLUSTER = (TOPIC, USER)
 
 BUDGET = Kind("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets")
 CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
@@ -63,11 +69,13 @@ WATCHED_CHILDREN = (
     STATEFUL_SET,
 )
 _BY_NAME = {
-    kind.name: kind for kind in (*WATCHED_CHILDREN, CLUSTER, BENCHMARK, TOPIC, EVENT, SECRET, LEASE)
+    kind.name: kind
+    for kind in (*WATCHED_CHILDREN, *OF_A_CLUSTER, CLUSTER, BENCHMARK, EVENT, SECRET, LEASE)
 }
 
 # On every child, with its owner's name as the value.
-OWNER_LABELS = {CLUSTER: f"{GROUP}/cluster", BENCHMARK: f"{GROUP}/benchmark"}
+OWNER_LABELS = {CLUSTER: f"{GROUP}/cluster", BENCHMARK: f"{GROUP}/benchmark", USER: f"{GROUP}/user"}
+_COMPONENTS = {CLUSTER: "broker", BENCHMARK: "benchmark", USER: "user"}
 
 
 def kind_of(manifest: Manifest) -> Kind:
@@ -75,7 +83,7 @@ def kind_of(manifest: Manifest) -> Kind:
 
 
 class Owner(NamedTuple):
-    """A StreamCluster or a StreamBenchmark, as its children refer to it."""
+    """One of our resources, as its children and Events refer to it."""
 
     kind: Kind
     namespace: str
@@ -93,7 +101,7 @@ class Owner(NamedTuple):
     def labels(self) -> dict[str, str]:
         return {
             "app.kubernetes.io/name": "streamcluster",
-            COMPONENT_LABEL: "broker" if self.kind == CLUSTER else "benchmark",
+            COMPONENT_LABEL: _COMPONENTS[self.kind],
             MANAGED_BY_LABEL: MANAGER,
             **self.selector(),
         }

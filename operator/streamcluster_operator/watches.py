@@ -12,17 +12,22 @@ from typing import Any
 
 import kopf
 
+from streamcluster_operator.cluster.names import Names
 from streamcluster_operator.controller import Key
 from streamcluster_operator.kinds import (
+    BENCHMARK,
     CLUSTER,
     MANAGED_BY_LABEL,
     MANAGER,
+    OF_A_CLUSTER,
     OWNER_LABELS,
-    TOPIC,
+    USER,
     WATCHED_CHILDREN,
     Kind,
 )
 from streamcluster_operator.kube import in_cluster
+
+_OWNERS = (CLUSTER, BENCHMARK)
 
 
 async def watch(
@@ -42,17 +47,19 @@ async def watch(
 
     login = kopf.login_with_service_account if in_cluster() else kopf.login_via_client
     kopf.on.login(registry=registry)(login)
-    for kind in OWNER_LABELS:
+    for kind in _OWNERS:
         kopf.on.event(kind.api_version, kind.plural, registry=registry)(_on_owner(kind, enqueue))
+    for kind in OF_A_CLUSTER:
+        kopf.on.event(kind.api_version, kind.plural, registry=registry)(_on_part(kind, enqueue))
 
-    @kopf.on.event(TOPIC.api_version, TOPIC.plural, registry=registry)
-    async def on_topic(namespace: str | None, spec: kopf.Spec, **_: Any) -> None:
-        enqueue(Key(TOPIC, str(namespace), spec["cluster"]))
-
-    async def on_child(namespace: str | None, labels: kopf.Labels, **_: Any) -> None:
-        for kind, label in OWNER_LABELS.items():
-            if namespace and label in labels:
-                enqueue(Key(kind, namespace, labels[label]))
+    async def on_child(
+        namespace: str | None, name: str | None, labels: kopf.Labels, **_: Any
+    ) -> None:
+        for kind in _OWNERS:
+            if namespace and (owner := labels.get(OWNER_LABELS[kind])):
+                enqueue(Key(kind, namespace, owner))
+                if name == Names(namespace, owner).bundle:  # users' Secrets hold a copy
+                    enqueue(Key(USER, namespace, owner))
 
     for kind in WATCHED_CHILDREN:
         kopf.on.event(kind.api_version, kind.plural, registry=registry)(on_child)
@@ -73,6 +80,14 @@ def _on_owner(kind: Kind, enqueue: Callable[[Key], None]) -> Callable[..., Any]:
     async def on_owner(namespace: str, name: str, **_: Any) -> None:
         enqueue(Key(kind, namespace, name))
         if kind == CLUSTER:
-            enqueue(Key(TOPIC, namespace, name))
+            for part in OF_A_CLUSTER:
+                enqueue(Key(part, namespace, name))
 
     return on_owner
+
+
+def _on_part(kind: Kind, enqueue: Callable[[Key], None]) -> Callable[..., Any]:
+    async def on_part(namespace: str, spec: kopf.Spec, **_: Any) -> None:
+        enqueue(Key(kind, namespace, spec["cluster"]))
+
+    return on_part

@@ -10,11 +10,14 @@ from streamcluster_operator.resources.crds import (
     cluster_crd,
     generated_files,
     topic_crd,
+    user_crd,
 )
 
 ROOT = Path(__file__).parents[2]
 CRDS = pytest.mark.parametrize(
-    "crd", [cluster_crd(), benchmark_crd(), topic_crd()], ids=["cluster", "benchmark", "topic"]
+    "crd",
+    [cluster_crd(), benchmark_crd(), topic_crd(), user_crd()],
+    ids=["cluster", "benchmark", "topic", "user"],
 )
 
 

@@ -15,10 +15,10 @@ metadata:
   labels: {{ $labels }}
 rules:
   - apiGroups: [streamcluster.io]
-    resources: [streamclusters, streambenchmarks, streamtopics]
+    resources: [streamclusters, streambenchmarks, streamtopics, streamusers]
     verbs: [get, list, watch]
   - apiGroups: [streamcluster.io]
-    resources: [streamclusters/status, streambenchmarks/status, streamtopics/status]
+    resources: [streamclusters/status, streambenchmarks/status, streamtopics/status, streamusers/status]
     verbs: [update]
   - apiGroups: [""]
     resources: [configmaps, serviceaccounts]

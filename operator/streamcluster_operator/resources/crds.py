@@ -5,7 +5,7 @@ from pathlib import Path
 import yaml
 from pydantic import BaseModel
 
-from streamcluster_operator.resources import GROUP, VERSION, benchmark, cluster, topic
+from streamcluster_operator.resources import GROUP, VERSION, benchmark, cluster, topic, user
 from streamcluster_operator.resources.model import Manifest, rule, rules
 from streamcluster_operator.resources.schema import defaulted, structural_schema
 
@@ -162,6 +162,26 @@ def topic_crd() -> Manifest:
     )
 
 
+def user_crd() -> Manifest:
+    return _crd(
+        user.KIND,
+        "stu",
+        "One user of a StreamCluster, with its ACLs, its quotas and a Secret to connect with.",
+        structural_schema(user.UserSpec, defaults=True),
+        user.UserStatus,
+        user.NAME_RULES,
+        [
+            _column("Cluster", "string", ".spec.cluster"),
+            _column("Ready", "string", _condition("Ready")),
+            _column("Reason", "string", _condition("Ready", "reason")),
+            _column("Listener", "string", ".status.listener"),
+            _column("Credential", "string", ".status.credential"),
+            _column("Expires", "string", ".status.certificateExpiry", wide=True),
+            _column("Message", "string", _condition("Ready", "message"), wide=True),
+        ],
+    )
+
+
 class _Dumper(yaml.SafeDumper):
     def ignore_aliases(self, data: object) -> bool:
         return True
@@ -170,7 +190,7 @@ class _Dumper(yaml.SafeDumper):
 def generated_files() -> dict[Path, str]:
     """The chart has them as templates, because Helm never upgrades a chart's `crds/` folder."""
     files = {}
-    for crd in (cluster_crd(), benchmark_crd(), topic_crd()):
+    for crd in (cluster_crd(), benchmark_crd(), topic_crd(), user_crd()):
         name = f"{crd['spec']['names']['plural']}.yaml"
         text = _HEADER + yaml.dump(crd, Dumper=_Dumper, sort_keys=False, width=100)
         files[Path("crds", name)] = text

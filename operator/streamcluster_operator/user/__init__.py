@@ -1,0 +1,1 @@
+"""StreamUsers. Only `roster` and `reconcile` do I/O."""
