@@ -15,6 +15,8 @@ from streamcluster_operator.resources.model import dump
 from streamcluster_operator.topic import status as topic_status
 from streamcluster_operator.topic.decide import objections
 from streamcluster_operator.topic.sync import Outcome
+from streamcluster_operator.user import status as user_status
+from streamcluster_operator.user.facts import Declared
 from tests.chart.helm import ROOT, objects, run
 from tests.operator.samples import (
     NOW,
@@ -115,6 +117,18 @@ def test_the_status_of_an_earlier_spec_is_not_believed():
 )
 def test_a_topic(finding, expected):
     assert health("StreamTopic", topic(finding)) == (expected, finding.message)
+
+
+def test_a_user():
+    metadata = {"name": "ada", "namespace": "shop", "uid": "uid", "generation": 1}
+    user = Declared.of({"kind": "StreamUser", "metadata": metadata, "spec": {"cluster": "demo"}})
+    passing = dict.fromkeys(user_status.PASSING, "Progressing")
+    for reason, expected in (passing | {"AsDeclared": "Healthy", "NameTaken": "Degraded"}).items():
+        status = dump(
+            user_status.status_of(user, Finding(expected == "Healthy", reason, "so"), NOW)
+        )
+        assert health("StreamUser", status) == (expected, "so")
+        assert health("StreamUser", status, generation=2)[0] == "Progressing"
 
 
 async def test_a_benchmark():

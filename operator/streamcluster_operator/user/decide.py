@@ -29,7 +29,7 @@ _KINDS: dict[str, CredentialKind] = {
 class Plan(NamedTuple):
     # What to report if all goes well.
     finding: Finding
-    # What the brokers should accept. With None they should not have the user.
+    # What the brokers should accept. With None they are told nothing.
     credential: Credential | None
     # For the Secret, once the brokers have that.
     contents: Contents | None = None

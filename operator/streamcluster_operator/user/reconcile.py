@@ -56,13 +56,14 @@ class UsersPass:
             for each in await self._kube.find(USER, namespace)
             if each["spec"]["cluster"] == name and not is_terminating(each)
         ]
+        await self._read_secrets(users)
         cluster = await self._kube.get(CLUSTER, namespace, name)
         if cluster is None or is_terminating(cluster):
             missing = Finding(False, "ClusterNotFound", f"there is no StreamCluster {name} here")
-            findings = await self._hold(users, missing)
+            findings = {each.name: missing for each in users}
         elif annotation(cluster, PAUSED_ANNOTATION) == "true":
             paused = Finding(None, "ClusterPaused", f"the StreamCluster {name} is paused")
-            findings = await self._hold(users, paused)
+            findings = {each.name: paused for each in users}
         else:
             findings = await self._keep(cluster, users)
         for user in users:
@@ -70,26 +71,23 @@ class UsersPass:
         is_passing = any(each.reason in PASSING for each in findings.values())
         return _SOON_SECONDS if is_passing or self._must_retry else None
 
-    async def _hold(self, users: list[Declared], finding: Finding) -> dict[str, Finding]:
-        await self._read_secrets(users)
-        return {each.name: finding for each in users}
-
     async def _keep(self, cluster: Manifest, users: list[Declared]) -> dict[str, Finding]:
-        # Before any Secret is touched, so that no trouble with one holds up a revocation.
-        roster = await self._roster(cluster, {each.name for each in users})
+        # First, so that no refused write holds up a revocation. A resource without its own
+        # Secret may have taken the place of a deleted one, whose credential must not live on.
+        roster = await self._roster(cluster, {each.name for each in users if each.own_secret})
         if not users:
             return {}
-        await self._read_secrets(users)
         neighbours = await self._kube.find(CLUSTER, self._named.namespace)
         setting = Setting.of(cluster, neighbours, await read_keyring(self._kube, self._named))
         plans = {each.name: plan(each, setting, self._now) for each in users}
         if isinstance(roster, Roster):
-            # A first Secret goes before the brokers, who should have no user without one.
+            # A first Secret goes before the brokers, who must have no user without one. Any later
+            # credential goes to them first, so that no client is given one that they refuse.
             for user in users:
                 contents = plans[user.name].contents
                 if contents and not user.secret and (fault := await self._publish(user, contents)):
                     plans[user.name] = Plan(fault, None)
-        hindrances = await self._tell_brokers(cluster, roster, users, plans)
+        hindrances = await self._tell_brokers(roster, users, plans)
         findings = {}
         for user in users:
             finding, _, contents, meanwhile = plans[user.name]
@@ -106,28 +104,23 @@ class UsersPass:
             if isinstance(user.spec, UserSpec) and user.spec.password_from:
                 user.source = await self._kube.get(SECRET, namespace, user.spec.password_from.name)
 
-    async def _roster(self, cluster: Manifest, names: set[str]) -> Roster | Finding:
+    async def _roster(self, cluster: Manifest, kept: set[str]) -> Roster | Finding:
+        """With all other users revoked."""
         if not cluster.get("status", {}).get("readyBrokers"):
             return Finding(None, UNAVAILABLE, f"no broker of {self._named.cluster} is ready")
         ways = await entrances(self._kube, self._named)
         try:
             roster = await Roster.read((each.admin(self._http), each.key) for each in ways)
-            await self._revoke(cluster, roster, names)
+            gone = await roster.keep_only(kept)
         except AdminError as error:
             return self._unavailable(error)
-        return roster
-
-    async def _revoke(self, cluster: Manifest, roster: Roster, kept: set[str]) -> None:
-        if gone := await roster.keep_only(kept):
+        if gone:
             message = f"revoked the credentials, ACLs and quotas of {', '.join(gone)}"
             await announce(self._kube, Owner.of(cluster), "UsersRevoked", message)
+        return roster
 
     async def _tell_brokers(
-        self,
-        cluster: Manifest,
-        roster: Roster | Finding,
-        users: list[Declared],
-        plans: dict[str, Plan],
+        self, roster: Roster | Finding, users: list[Declared], plans: dict[str, Plan]
     ) -> dict[str, Finding]:
         """By name, why the brokers may not have a user as planned."""
         if isinstance(roster, Finding):
@@ -138,7 +131,6 @@ class UsersPass:
             if isinstance(each.spec, UserSpec) and (credential := plans[each.name].credential)
         ]
         try:
-            await self._revoke(cluster, roster, {n for n, each in plans.items() if each.credential})
             refused = await roster.put(entries)
         except AdminError as error:
             return dict.fromkeys(plans, self._unavailable(error))

@@ -59,7 +59,7 @@ class Roster:
         for start in range(0, len(gone), _BATCH_NAMES):
             batch = tuple(gone[start : start + _BATCH_NAMES])
             await self._admin.change_users(UserChanges(delete=batch))
-        self._stamps = {name: stamp for name, stamp in self._stamps.items() if name in names}
+        self._stamps = {name: self._stamps[name] for name in self._stamps.keys() - gone}
         return gone
 
     async def put(self, entries: Iterable[Entry]) -> dict[str, str]:

@@ -2,8 +2,12 @@
 
 import base64
 import re
+from dataclasses import replace
 from typing import NamedTuple
 
+from streamcluster_bench.credentials import Credentials
+from streamcluster_bench.credentials.files import folder_contents
+from streamcluster_bench.credentials.layout import FILES, JAVA_FILE
 from streamcluster_operator.kinds import SECRET, Owner, annotation, secret_field
 from streamcluster_operator.resources import GROUP
 from streamcluster_operator.resources.listeners import ListenerStatus
@@ -13,19 +17,6 @@ from streamcluster_operator.user.credential import Credential, read_pair, read_p
 LISTENER_ANNOTATION = f"{GROUP}/listener"
 ROTATED_ANNOTATION = f"{GROUP}/rotated-for"
 _FORMER_ANNOTATION = f"{GROUP}/former-certificate"
-_FIELDS = (
-    "bootstrap.servers",
-    "security.protocol",
-    "sasl.mechanism",
-    "username",
-    "password",
-    "ca.crt",
-    "user.crt",
-    "user.key",
-    "client.properties",
-)
-_PLAIN_MODULE = "org.apache.kafka.common.security.plain.PlainLoginModule"
-_SCRAM_MODULE = "org.apache.kafka.common.security.scram.ScramLoginModule"
 
 
 class Contents(NamedTuple):
@@ -47,7 +38,7 @@ def credential_in(secret: Manifest) -> Credential | None:
 
 def user_secret(owner: Owner, contents: Contents) -> Manifest:
     fields = _fields(owner.name, contents)
-    data = {name: base64.b64encode(text.encode()).decode() for name, text in fields.items() if text}
+    data = {name: base64.b64encode(text.encode()).decode() for name, text in fields.items()}
     notes = {
         LISTENER_ANNOTATION: contents.listener.name,
         ROTATED_ANNOTATION: contents.rotated_for,
@@ -67,7 +58,7 @@ def secret_patch(live: Manifest, wanted: Manifest) -> Manifest | None:
     had, has = live["metadata"], wanted["metadata"]
     noted = (LISTENER_ANNOTATION, ROTATED_ANNOTATION, _FORMER_ANNOTATION)
     notes = changes(had.get("annotations"), has["annotations"], noted)
-    data = changes(live.get("data"), wanted["data"], _FIELDS)
+    data = changes(live.get("data"), wanted["data"], (*FILES, JAVA_FILE))
     if not (notes or data):
         return None
     metadata = {"resourceVersion": had["resourceVersion"], "annotations": notes}
@@ -75,38 +66,13 @@ def secret_patch(live: Manifest, wanted: Manifest) -> Manifest | None:
 
 
 def _fields(name: str, contents: Contents) -> dict[str, str]:
-    credential, listener = contents.credential, contents.listener
+    """In the layout that a benchmark reads."""
+    listener, pair = contents.listener, contents.credential.pair
     bundle = contents.bundle if listener.tls else ""
-    common = {
-        "bootstrap.servers": listener.bootstrap_servers or "",
-        "security.protocol": listener.protocol,
-    }
-    java = {"ssl.truststore.type": "PEM", "ssl.truststore.certificates": bundle} if bundle else {}
-    if credential.pair:
-        own = {"user.crt": credential.pair.certificate, "user.key": credential.pair.key}
-        java |= {
-            "ssl.keystore.type": "PEM",
-            "ssl.keystore.certificate.chain": credential.pair.certificate,
-            "ssl.keystore.key": credential.pair.key,
-        }
+    credentials = Credentials(tls=listener.tls, ca=bundle or None)
+    if pair:
+        credentials = replace(credentials, certificate=pair.certificate, key=pair.key)
     else:
-        own = {"username": name, "password": credential.password}
-        common["sasl.mechanism"] = listener.authentication.upper()
-        module = _PLAIN_MODULE if listener.authentication == "plain" else _SCRAM_MODULE
-        options = " ".join(f"{option}={_jaas_string(value)}" for option, value in own.items())
-        java["sasl.jaas.config"] = f"{module} required {options};"
-    lines = (f"{key}={_property(value)}\n" for key, value in (common | java).items())
-    return common | own | {"ca.crt": bundle, "client.properties": "".join(lines)}
-
-
-def _jaas_string(text: str) -> str:
-    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
-
-
-def _property(text: str) -> str:
-    """On one line and in ASCII, since Java reads such a file as Latin-1."""
-
-    def units(match: re.Match[str]) -> str:
-        return "\\u" + match[0].encode("utf-16-be").hex(" ", 2).replace(" ", "\\u")
-
-    return re.sub(r"[^ -~]", units, text.replace("\\", "\\\\").replace("\n", "\\n"))
+        mechanism, password = listener.authentication.upper(), contents.credential.password
+        credentials = replace(credentials, mechanism=mechanism, username=name, password=password)
+    return folder_contents(credentials, listener.bootstrap_servers or "")
