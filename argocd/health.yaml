@@ -9,9 +9,11 @@ data:
   resource.customizations.health.streamcluster.io_StreamCluster: |
     -- Time alone ends none of these. A pod that cannot be scheduled may only await a new node.
     local needs_a_person = {
-      ApplyRefused = true, CannotEmptyBroker = true, Crashing = true, FormatNotSupported = true,
-      ImagePullFailed = true, InvalidSpec = true, NoDefaultStorageClass = true, NodeLost = true,
-      NotLocal = true, NotPinned = true, PodNotCreated = true, StepRefused = true,
+      ApplyRefused = true, AuthorityUnreadable = true, CannotEmptyBroker = true,
+      CertificateExpired = true, Crashing = true, EtcdSecretUnusable = true,
+      FormatNotSupported = true, ImagePullFailed = true, InvalidSpec = true, NameMissing = true,
+      NoDefaultStorageClass = true, NodeLost = true, NotLocal = true, NotPinned = true,
+      PodNotCreated = true, SecretMissing = true, SecretUnreadable = true, StepRefused = true,
       StorageClassNotFound = true,
     }
     local status = obj.status or {}

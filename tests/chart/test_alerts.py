@@ -15,9 +15,15 @@ def broker(name, labels="", pod=0):
     return f'streamcluster_{name}{{{CLUSTER}, pod="demo-{pod}", {labels}}}'
 
 
-def condition(name, status):
-    labels = f'{CLUSTER}, condition="{name}", status="{status}"'
+def condition(name, status, reason="Any"):
+    labels = f'{CLUSTER}, condition="{name}", status="{status}", reason="{reason}"'
     return f"streamcluster_operator_cluster_condition{{{labels}}}"
+
+
+def expiring(days):
+    labels = f'{CLUSTER}, certificate="brokers"'
+    name = f"streamcluster_operator_certificate_expiry_timestamp_seconds{{{labels}}}"
+    return {name: f"{days * 86400}x300"}
 
 
 def disk(free):
@@ -50,6 +56,7 @@ def long_roll():
     series = {
         condition("UpToDate", "False"): "1x84 stale",
         condition("Ready", "False"): "1x84 stale",
+        condition("ListenersReady", "False", "NotListening"): "1x84 stale",
     }
     for number in range(6):
         before, after = 14 * number, 14 * (6 - number)
@@ -74,6 +81,9 @@ TROUBLES = [
     ("ConsumerFallingBehind", 21, lag("20000+1000x300")),
     ("ConsumerFallingBehind", 21, lag("20000+1000x14 stale") | lag("_x15 35000+1000x300", pod=1)),
     ("ChangeStuck", 120, {condition("UpToDate", "False"): "1x300"}),
+    ("CertificateExpiring", 16, expiring(7)),
+    ("ListenerTrouble", 15, {condition("CertificatesValid", "False"): "1x300"}),
+    ("ListenerTrouble", 15, {condition("ListenersReady", "False"): "1x300"}),
     ("OperatorDown", 10, dict.fromkeys(LEADER, "0x300")),
     ("ReconcilesFailing", 16, errors("0+2x300")),
 ]
@@ -85,6 +95,7 @@ CALM = {
     },
     "a busy consumer that keeps up": lag("900000 5000000 3000000 " * 50),
     "a stopped consumer of an idle topic": lag("5000000x300"),
+    "a certificate that is about to be renewed": expiring(10),
     "a disk with room": disk("210x300"),
     "a few late timers": delays(285),
     "a short outage of the API server": errors("0x9 50x290")

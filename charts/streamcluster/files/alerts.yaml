@@ -128,6 +128,33 @@ groups:
             describe streamcluster {{ $labels.stream_cluster }}. Moving much data may simply take
             this long.
 
+      - alert: StreamClusterCertificateExpiring
+        # The operator renews its own with at least ten days left.
+        expr: |
+          min by (namespace, stream_cluster, certificate) (
+            streamcluster_operator_certificate_expiry_timestamp_seconds
+          ) - time() < 7 * 86400
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: "The {{ $labels.certificate }} certificate of {{ $labels.namespace }}/{{ $labels.stream_cluster }} ends within a week."
+          description: >-
+            Clients cannot connect after that. If it comes from your own Secret, renew that.
+            Otherwise read the condition CertificatesValid, and see that the cluster is not paused.
+
+      - alert: StreamClusterListenerTrouble
+        expr: |
+          group by (namespace, stream_cluster, condition) (
+            streamcluster_operator_cluster_condition{condition=~"CertificatesValid|ListenersReady", status="False", reason!="NotListening"}
+          )
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.condition }} is False for {{ $labels.namespace }}/{{ $labels.stream_cluster }}."
+          description: >-
+            Some clients may be unable to connect. That condition says why: kubectl -n
+            {{ $labels.namespace }} describe streamcluster {{ $labels.stream_cluster }}.
+
       - alert: StreamClusterOperatorDown
         expr: absent(streamcluster_operator_leader == 1)
         for: 10m
