@@ -44,7 +44,10 @@ class Children:
 
     async def ensure_exists(self, wanted: Manifest) -> Manifest:
         """The live object, which is never written to once it exists."""
-        return await self._get(wanted) or await self._kube.create(wanted)
+        live = await self._get(wanted)
+        if live and not self.owner.may_adopt(live):
+            raise name_taken(live)
+        return live or await self._kube.create(wanted)
 
 
 def account_with(owner: Owner, name: str, rules: list[Manifest]) -> list[Manifest]:

@@ -75,13 +75,11 @@ class Observer:
     async def look(self, live: Manifest | None, wanted: int, *, founded: bool) -> Sighting:
         """`wanted` is the least number of brokers to run."""
         register, key, authority, (known, external) = await asyncio.gather(
-            self._get(SECRET, self._named.register),
-            self._get(SECRET, self._named.key),
-            self._get(SECRET, self._named.authority),
+            self._own_secret(self._named.register),
+            self._own_secret(self._named.key),
+            self._own_secret(self._named.authority),
             self._objects(live),
         )
-        if authority and not self._owner.may_adopt(authority):
-            authority = None
         ring = Keyring.of(authority)
         admins = {
             each.id: entrance.admin(self._http)
@@ -116,6 +114,11 @@ class Observer:
 
     async def _get(self, kind: Kind, name: str) -> Manifest | None:
         return await self._kube.get(kind, self._owner.namespace, name)
+
+    async def _own_secret(self, name: str) -> Manifest | None:
+        """A cluster named api must not mount, or delete with itself, someone's Secret api-key."""
+        found = await self._get(SECRET, name)
+        return found if found and self._owner.may_adopt(found) else None
 
     async def _by_id(self, kind: Kind, *, labelled: bool = True) -> dict[int, Manifest]:
         selector = self._owner.selector() if labelled else None

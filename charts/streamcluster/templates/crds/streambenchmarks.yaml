@@ -502,6 +502,8 @@ spec:
                   properties:
                     name:
                       description: A Secret in this namespace.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                       type: string
                   required:
                   - name
@@ -567,14 +569,15 @@ spec:
                 description: The pods' PriorityClass.
               labels:
                 type: object
-                description: Labels for the pods. The operator's own labels take precedence.
+                description: Labels for the pods, but none under streamcluster.io/. The operator's own
+                  take precedence.
                 additionalProperties:
                   maxLength: 63
                   pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
                   type: string
               annotations:
                 type: object
-                description: Annotations for the pods.
+                description: Annotations for the pods. Those that could loosen their confinement are refused.
                 additionalProperties:
                   type: string
               cluster:
