@@ -11,6 +11,7 @@ import javaproperties
 import pytest
 import yaml
 
+from streamcluster_broker.metadata.acl_changes import AclFilter, CreateAcls, DeleteAcls
 from streamcluster_broker.metadata.state import Quota
 from streamcluster_wire.acl_codes import Operation, Pattern, Resource
 from tests.operator.user_rig import Rig, encoded, listener
@@ -235,6 +236,18 @@ async def test_a_lost_secret_gets_a_new_password(rig: Rig, damage: dict | None) 
     await rig.run()
     assert rig.secret("ada").keys() == old.keys()
     assert (log_in(rig, old), bool(log_in(rig, rig.secret("ada")))) == (None, True)
+
+
+async def test_acls_that_an_admin_client_changes_are_put_back(rig: Rig) -> None:
+    await rig.declare("ada", acls=[READS])
+    await rig.declare("bob", acls=[READS | {"name": "payments"}])
+    connection, declared = log_in(rig, rig.secret("ada")), rig.broker.store.state.acls
+    for change in (CreateAcls({"User:ada": declared["User:bob"]}), DeleteAcls((AclFilter(),))):
+        rig.broker.commit(change)
+        assert rig.broker.store.state.acls != declared
+        await rig.run()
+        assert rig.broker.store.state.acls == declared
+    assert connection.is_served()
 
 
 async def test_a_password_of_ones_own(rig: Rig) -> None:

@@ -4,7 +4,7 @@ import ipaddress
 from collections.abc import Iterable, Mapping
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from streamcluster_broker.metadata.draft import DONE, Draft, Outcome
 from streamcluster_broker.metadata.state import Acl, Acls
@@ -81,7 +81,20 @@ def replace_acls(draft: Draft, wanted: Mapping[str, Iterable[Acl]]) -> Outcome:
         fault = f"A cluster may have {MAX_ACLS} ACLs, which together take {MAX_ACL_BYTES} bytes."
         return Outcome(ErrorCode.POLICY_VIOLATION, fault)
     draft.set(acls=acls)
+    _unstamp(draft, {who for who in wanted if acls.get(who) != before.get(who)})
     return DONE
+
+
+def _unstamp(draft: Draft, principals: set[str]) -> None:
+    """So that whoever declared one of them sees that it is no longer as it was put."""
+    users = draft.state.users
+    edited = {
+        name: structs.replace(user, stamp="")
+        for name, user in users.items()
+        if user.stamp and f"User:{name}" in principals
+    }
+    if edited:
+        draft.set(users=users | edited)
 
 
 class AclFilter(Struct, frozen=True, kw_only=True):
