@@ -146,11 +146,14 @@ def test_deletion_ends_open_connections(demo: Namespace, operator: Namespace) ->
 
 
 def test_a_benchmark_takes_a_users_secret(demo: Namespace) -> None:
-    everything = [
-        {"resource": kind, "name": "*", "operations": ["All"]} for kind in ("Topic", "Group")
+    own = {"name": "streamcluster-bench", "pattern": "Prefixed"}
+    needs = [
+        {"resource": "Topic", "operations": ["Create", "Write", "Read", "Delete"], **own},
+        {"resource": "Group", "operations": ["Read", "Delete"], **own},
+        {"resource": "Cluster", "operations": ["Describe", "DescribeConfigs"]},
     ]
-    declare(demo, "bench", acls=everything)
-    short = {"rate": 200, "duration": "5s", "warmup": "1s", **ON_PLAIN_NODE}
+    declare(demo, "bench", acls=needs)
+    short = {"rate": 200, "duration": "5s", "warmup": "1s", "replicationFactor": 2, **ON_PLAIN_NODE}
     demo.apply(example("benchmark", credentialsSecret="bench", **short))
     eventually(lambda: "completionTime" in demo.get("stb/quick").get("status", {}))
     status = demo.get("stb/quick")["status"]
