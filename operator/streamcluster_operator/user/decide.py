@@ -50,7 +50,7 @@ def plan(user: Declared, setting: Setting, now: datetime) -> Plan:
     kind, bundle = _KINDS[listener.authentication], setting.ring.bundle if setting.ring else ""
     usable = held if held and held.kind == kind else None
     done, asked = user.noted(ROTATED_ANNOTATION), annotation(user.resource, ROTATE_ANNOTATION)
-    meanwhile = usable and Contents(usable, listener, bundle, done)
+    meanwhile = Contents(usable, listener, bundle, done) if usable else None
     kept = usable if asked in ("", done) else None
     if kind == "Certificate":
         credential = certificate_for(user.name, kept, setting.ring, setting.certificate_days, now)
