@@ -154,7 +154,7 @@ def test_a_benchmark_takes_a_users_secret(demo: Namespace) -> None:
     ]
     declare(demo, "bench", acls=needs)
     short = {"rate": 200, "duration": "5s", "warmup": "1s", "replicationFactor": 2, **ON_PLAIN_NODE}
-    demo.apply(example("benchmark", credentialsSecret="bench", **short))
+    demo.apply(example("benchmark", credentialsSecret="bench", listener="apps", **short))
     eventually(lambda: "completionTime" in demo.get("stb/quick").get("status", {}))
     status = demo.get("stb/quick")["status"]
     assert "result" in status, status
