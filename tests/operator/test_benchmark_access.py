@@ -12,6 +12,7 @@ from streamcluster_operator.benchmark.workload import workload_of
 from streamcluster_operator.resources.benchmark import StreamBenchmarkSpec
 from streamcluster_operator.resources.listeners import Listener
 from tests.harness.pki import Authority
+from tests.operator.test_benchmark_passes import MemoryKube
 from tests.operator.test_builders import DEFAULTS, QUICK
 
 PLAIN = {"name": "plain"}
@@ -106,3 +107,24 @@ def test_a_password_in_the_spec_does_not_reach_the_status(fields):
 def test_all_listeners_of_a_cluster_share_one_queue():
     by_address = targets_of({"bootstrapServers": "demo-bootstrap:9400"}, "shop")
     assert by_address == targets_of({"cluster": "demo"}, "shop")
+
+
+async def test_a_run_waits_for_its_user_and_one_without_a_secret_fails_at_once():
+    kube = MemoryKube()
+
+    async def add(kind, name, **parts):
+        await kube.create({"kind": kind, "metadata": {"name": name}, **parts})
+
+    demo = cluster(APPS, brokers=3)
+    demo["status"]["conditions"] = ready = [{"type": "Ready", "status": "True"}]
+    await add("StreamCluster", "demo", **demo)
+    await add("StreamUser", "bench", spec={"cluster": "demo"})
+    await add("StreamBenchmark", "bare", spec={"cluster": "demo"})
+    await add("StreamBenchmark", "secured", spec={"cluster": "demo"} | SECRET)
+    (bare,) = await kube.passes("bare")
+    assert (bare["phase"], "jobName" in bare) == ("Failed", False)
+    (secured,) = await kube.passes("secured")
+    assert (secured["message"], kube.released()) == ("StreamUser bench is not Ready: it is new", [])
+    kube.objects["StreamUser", "bench"]["status"] = {"conditions": ready}
+    await kube.passes("secured")
+    assert kube.released() == ["secured"]

@@ -37,6 +37,15 @@ def awaiting_cluster(workload: Workload, cluster: Manifest | None) -> Standing |
     return Standing("Waiting", WAITING_FOR_CLUSTER, f"StreamCluster {name} is not Ready: {cause}")
 
 
+def awaiting_user(user: Manifest | None) -> Standing | None:
+    """Until the user that makes the run's Secret is Ready, that is absent or does not work."""
+    if user is None or holds(user, "Ready"):
+        return None
+    cause = condition_of(user, "Ready").get("message", "it is new")
+    message = f"StreamUser {user['metadata']['name']} is not Ready: {cause}"
+    return Standing("Waiting", "UserNotReady", message)
+
+
 def within_patience(waiting: Standing, benchmark: Manifest, now: datetime, limit: int) -> Standing:
     """The wait counts from the moment that the benchmark left the queue."""
     since = benchmark.get("status", {}).get("turnTime")

@@ -24,6 +24,7 @@ from streamcluster_operator.kinds import (
     POD,
     STATEFUL_SET,
     STORAGE_CLASS,
+    USER,
     Kind,
     Owner,
     kind_of,
@@ -95,6 +96,10 @@ class Starter:
                 return waiting
             if isinstance(listener, Standing):
                 return listener
+            if secret := spec.credentials_secret:
+                user = await self._kube.get(USER, owner.namespace, secret)
+                if waiting := needs.awaiting_user(user):
+                    return waiting
             if obstacle := await self._make_companions(owner, workload):
                 return obstacle
             await self._kube.merge(made, release(made, workload))
