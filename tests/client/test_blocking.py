@@ -11,7 +11,6 @@ import uvloop
 from streamcluster_client import BusyPolling, KafkaError, Partition, Session
 from tests.client.helpers import create, numbers_in, until
 
-
 two_shards = pytest.mark.parametrize("cluster", [2], indirect=True)
 
 
