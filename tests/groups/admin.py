@@ -2,8 +2,14 @@
 
 import uuid
 
-from confluent_kafka import ConsumerGroupTopicPartitions, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    Consumer,
+    ConsumerGroupTopicPartitions,
+    Producer,
+    TopicPartition,
+)
+from confluent_kafka.admin import AdminClient, NewTopic
 
 from streamcluster_broker.metadata.keys import partition_for
 from streamcluster_broker.metadata.state import OFFSETS_TOPIC
@@ -57,12 +63,18 @@ class Admin:
         return [place.offset for place in sorted(places, key=lambda place: place.partition)]
 
     def offsets_log(self, group):
-        """The group's partition of the offsets topic, and its end offset."""
+        """The group's partition of the offsets topic, and how many records it has but markers."""
         partitions = self._metadata(self._addresses[0], OFFSETS_TOPIC).topics[0].partitions
         place = TopicPartition(OFFSETS_TOPIC, partition_for(group, len(partitions)))
-        client = AdminClient(self._settings)
-        (end,) = client.list_offsets({place: OffsetSpec.latest()}).values()
-        return place.partition, end.result().offset
+        place.offset, count = OFFSET_BEGINNING, 0
+        to_the_end = {"enable.partition.eof": True, "isolation.level": "read_uncommitted"}
+        with Consumer(
+            {**self._settings, "group.id": "unused", "enable.auto.commit": False, **to_the_end}
+        ) as reader:
+            reader.assign([place])
+            while not reader.poll(60).error():
+                count += 1
+        return place.partition, count
 
     def first_batch(self, topic):
         """Partition 0's first batch, as the broker stores it."""
