@@ -39,14 +39,14 @@ class _Pinned(aiohttp.Fingerprint):
 
     def __init__(self, certificates: Collection[str]) -> None:
         super().__init__(bytes(32))
-        self._known = {ssl.PEM_cert_to_DER_cert(each): each for each in certificates}
+        self.known = {ssl.PEM_cert_to_DER_cert(each): each for each in certificates}
         self.shown = ""
 
     def check(self, transport: asyncio.Transport) -> None:
         connection = transport.get_extra_info("ssl_object")
         if connection is None:
             return
-        self.shown = self._known.get(connection.getpeercert(binary_form=True), "")
+        self.shown = self.known.get(connection.getpeercert(binary_form=True), "")
         if not self.shown:
             super().check(transport)  # No digest is all zeros, so this refuses it.
 
@@ -72,6 +72,10 @@ class AdminClient:
     def certificate(self) -> str:
         """The one that the broker last showed, in PEM."""
         return self._pinned.shown
+
+    def accept(self, certificate: str) -> None:
+        """One that the brokers have been given since this client was made."""
+        self._pinned.known[ssl.PEM_cert_to_DER_cert(certificate)] = certificate
 
     async def status(self) -> BrokerStatus:
         return await self._read("status", BrokerStatus)

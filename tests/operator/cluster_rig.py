@@ -32,6 +32,7 @@ class Rig:
         self.writes = 0
         self.restarted: list[str] = []
         self.may_evict = True
+        self.has_prompt_kubelets = False
         # By pod: the certificate that its kubelet has brought it.
         self.mounted: dict[str, str] = {}
         self._numbers = itertools.count(30000)
@@ -190,9 +191,13 @@ class _Admin:
         self._rig = rig
         self._id = int(entrance.host.rpartition(".")[2])
         self.certificate = ""
+        self._accepted = list(entrance.certificates or ())
         if entrance.certificates is not None:
             self.certificate = rig.mounted[f"demo-{self._id}"]
             assert self.certificate in entrance.certificates
+
+    def accept(self, certificate: str) -> None:
+        self._accepted.append(certificate)
 
     async def status(self):
         return samples.report(self._id)
@@ -208,6 +213,9 @@ class _Admin:
         )
 
     async def set_intent(self, intent: Intent) -> None:
+        if self._rig.has_prompt_kubelets:
+            self._rig.refresh_mounts()
+            assert self._rig.mounted[f"demo-{self._id}"] in self._accepted
         given = {name: each for name, each in structs.asdict(intent).items() if each is not None}
         self._rig.intent = structs.replace(self._rig.intent, **given)
         self._rig.writes += 1

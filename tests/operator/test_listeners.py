@@ -162,6 +162,14 @@ async def test_a_node_port_is_advertised_once_the_broker_has_the_name(rig: Rig) 
     assert rig.condition("UpToDate")[0] == "UpToDate"
 
 
+async def test_a_certificate_that_arrives_within_its_pass_is_accepted(rig: Rig) -> None:
+    await rig.want(listeners=[APPS])
+    before, rig.has_prompt_kubelets = serving(rig), True
+    rig.resource["metadata"]["annotations"] = {"streamcluster.io/renew-certificate": "now"}
+    await rig.want(listeners=[APPS], config={"log.retention.ms": 5})
+    assert rig.mounted["demo-0"] == serving(rig) != before
+
+
 async def test_a_new_broker_gets_no_partitions_before_its_load_balancer(rig: Rig) -> None:
     listeners = [WORLD | {"tls": False}]
     await rig.want(listeners=listeners)

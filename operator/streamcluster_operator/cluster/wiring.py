@@ -52,6 +52,9 @@ class Wirer:
             optional = addresses.optional_hosts(named, places, observed)
             certified = await self._keeper.tend(resource, spec, sighting, needed, optional)
             obstacle = _uncertified(certified, places)
+            if sighting.admin and certified.certificate:
+                # A kubelet may bring it before this pass takes its step.
+                sighting.admin.accept(certified.certificate)
         if spec.etcd:
             name = spec.etcd.secret_name
             secret = await self._kube.get(SECRET, named.namespace, name) if name else None
