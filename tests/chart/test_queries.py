@@ -11,6 +11,7 @@ import confluent_kafka
 import pytest
 
 from streamcluster_operator.cluster.names import Names
+from streamcluster_operator.cluster.settings import Setup
 from streamcluster_operator.cluster.statefulset import Shape, stateful_set
 from streamcluster_operator.kinds import CLUSTER, Owner
 from streamcluster_operator.main import serving
@@ -58,7 +59,8 @@ def jobs_for(brokers, operator_port):
     operator, of_brokers, of_operator = objects("Deployment", "PodMonitor", monitoring=MONITORING)
     owner = Owner(CLUSTER, "shop", "demo", "uid")
     shape = Shape(replicas=3, storage_class="local", size="10Gi", founders="3")
-    made = stateful_set(owner, Names("shop", "demo"), ClusterSpec(), Defaults("image"), shape)
+    named = Names("shop", "demo")
+    made = stateful_set(owner, named, ClusterSpec(), Defaults("image"), shape, Setup())
     ports = {f"demo-{each.broker_id}": each.metrics_port for each in brokers.settings}
     return [
         scrape_job(of_brokers, made["spec"]["template"], "shop", ports),

@@ -114,12 +114,17 @@ def _filled(mount: Path, leaving: int) -> Iterator[None]:
     filler = mount / "filler"
     try:
         with filler.open("wb") as file:
-            try:
-                os.posix_fallocate(file.fileno(), 0, _free_bytes(mount) - leaving)
-            except OSError as error:
-                # A broker wrote meanwhile, or the file's own extents took the last block.
-                if error.errno != errno.ENOSPC:
-                    raise
+            # Writing data back frees the blocks that were only set aside for it.
+            for _ in range(3):
+                run("sync", "--file-system", mount)
+                size, room = filler.stat().st_size, _free_bytes(mount) - leaving
+                try:
+                    if room > 0:
+                        os.posix_fallocate(file.fileno(), size, room)
+                except OSError as error:
+                    # A broker wrote meanwhile, or the file's own extents took the last block.
+                    if error.errno != errno.ENOSPC:
+                        raise
         yield
     finally:
         filler.unlink(missing_ok=True)
