@@ -48,7 +48,8 @@ async def operate(port, stop):
     metrics = Metrics(lambda: 0)
     metrics.leader.set(1)
     unpinned = {"type": "CPUsPinned", "status": "False", "reason": "NotPinned"}
-    metrics.show_cluster("shop", "demo", {"status": {"conditions": [unpinned]}})
+    tls = {"certificateExpiry": "2999-01-01T00:00:00Z"}
+    metrics.show_cluster("shop", "demo", {"status": {"conditions": [unpinned], "tls": tls}})
     async with serving(port, "/metrics", metrics.answer):
         while not stop.is_set():
             with metrics.timing(CLUSTER):
