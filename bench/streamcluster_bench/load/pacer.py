@@ -95,7 +95,7 @@ class Pacer:
                     due = pace.schedule.due_ticks(parcel, now)
                 values = pace.payloads.make(pace.tag, parcel, due)
                 sent_at = time.monotonic() - pace.began
-                pace.meter.sent(parcel, due, sent_at)
+                pace.meter.sent(parcel, due, sent_at, -(-len(parcel) // self._router.batch_records))
                 done = partial(self._answered, parcel, due, sent_at)
                 self._producer.send(partition, keys, values, done)
         self._arm()

@@ -41,17 +41,25 @@ class Router:
     """One producer's. Keyed records go where their key hashes. Others stay with a partition for a
     batch's worth, as with the Java client."""
 
-    def __init__(self, plan: Plan, partitions: list[int], first_turn: int, producers: int) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        partitions: list[int],
+        first_turn: int,
+        producers: int,
+        batches_per_parcel: int = 1,
+    ) -> None:
         self._partitions = partitions
         self._producers = producers
         self._turn = first_turn % len(partitions)
         self._keys = _keys(plan.keys) if plan.keys else None
-        self.batch_records = self._left = batch_records(plan)
-        self.fill_records = self.batch_records * (len(partitions) if plan.keys else 1)
+        self.batch_records = batch_records(plan)
+        self._parcel_records = self._left = self.batch_records * batches_per_parcel
+        self.fill_records = self.batch_records * len(partitions) if plan.keys else self._left
         """After about so many records a batch is full."""
 
     def route(self, numbers: Integers) -> Iterator[tuple[int, Integers, Column | None]]:
-        """Parcels of at most a batch each: partition, numbers and keys."""
+        """Parcels of at most `batches_per_parcel`: partition, numbers and keys."""
         return self._in_turn(numbers) if self._keys is None else self._by_key(numbers, *self._keys)
 
     def _in_turn(self, numbers: Integers) -> Iterator[tuple[int, Integers, None]]:
@@ -60,7 +68,7 @@ class Router:
             yield self._partitions[self._turn], parcel, None
             self._left -= len(parcel)
             if not self._left:
-                self._left = self.batch_records
+                self._left = self._parcel_records
                 self._turn = (self._turn + 1) % len(self._partitions)
 
     def _by_key(

@@ -25,6 +25,9 @@ from streamcluster_client import BusyPolling, Partition
 
 _ALL_BUFFERS_BYTES = 256 << 20
 _TURN_BYTES = 1 << 20
+# These cut a send into batches themselves, so they can be given this much at once.
+_CUTTING_DRIVERS = ("columnar", "native")
+_PARCEL_BYTES = 32 << 10
 _TURN_RECORDS_SINGLY = 500  # for a client that takes them one by one
 _RETRY_SECONDS = 0.05
 
@@ -154,13 +157,21 @@ class _Station:
             ticker=self._ticker,
             began=time.monotonic(),
         )
+        batches = self._batches_per_parcel(is_flat_out=self._pace.schedule.rate is None)
         self._pacers = []
         for index, (producer, lane) in enumerate(producers):
             first_turn = index * len(lane.offsets) // self._share.producers
-            router = Router(plan, list(lane.offsets), first_turn, len(producers))
+            router = Router(plan, list(lane.offsets), first_turn, len(producers), batches)
             self._pacers.append(Pacer(index, producer, router, self._pace))
         self._sampled_cpu = time.process_time()
         self._stop_at(round(order.limit * high) - round(order.limit * low))
+
+    def _batches_per_parcel(self, *, is_flat_out: bool) -> int:
+        """Flat out, making small batches one by one would cost more than sending them."""
+        plan = self._plan
+        if not is_flat_out or plan.driver not in _CUTTING_DRIVERS:
+            return 1
+        return max(_PARCEL_BYTES // plan.batch_size, 1)
 
     def _room(self, *, is_flat_out: bool) -> int:
         plan, producers = self._plan, len(self._clients.producers) or 1

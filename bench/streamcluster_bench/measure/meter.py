@@ -25,11 +25,11 @@ class Meter:
     def move_edges(self, edges: list[float]) -> None:
         self._edges[:] = edges
 
-    def sent(self, numbers: Integers, due: Integers, now: float) -> None:
+    def sent(self, numbers: Integers, due: Integers, now: float, batches: int = 1) -> None:
         for ledger in self.ledgers:
             ledger.send(numbers)
         self._send_delay.record(due, len(due), now)
-        self._parcels += 1
+        self._parcels += batches
 
     def acknowledged(self, numbers: Integers, due: Integers, sent_at: float, now: float) -> None:
         for ledger in self.ledgers:
