@@ -16,6 +16,7 @@ import tempfile
 import time
 import uuid
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -137,6 +138,7 @@ class KafkaCluster:
     Without a `directory`, data and logs live in a temporary one that is removed on exit.
     In a value of `config`, {usual} stands for the value that it replaces.
     A test that measures nothing saves CPU with `flags=QUICK_START`.
+    With `wait=False` the block begins as soon as the processes exist.
     """
 
     def __init__(
@@ -146,11 +148,14 @@ class KafkaCluster:
         nodes: int = 3,
         config: Mapping[str, object] | None = None,
         flags: Sequence[str] = JVM_FLAGS,
+        wait: bool = True,
     ) -> None:
         self._is_temporary = directory is None
         self.directory = directory or Path(tempfile.mkdtemp(prefix="kafka-"))
         self._config = config or {}
         self._flags = flags
+        self._waits = wait
+        self.launched_at = 0.0
         ports = _free_ports(2 * nodes)
         self.ports, self._controller_ports = ports[:nodes], ports[nodes:]
         self._processes: dict[int, subprocess.Popen[bytes]] = {}
@@ -169,10 +174,12 @@ class KafkaCluster:
     def __enter__(self) -> Self:
         try:
             self._format()
+            self.launched_at = time.monotonic()
             for node in range(len(self.ports)):
                 self._launch(node)
-            for node in range(len(self.ports)):
-                self._wait_until_serving(node)
+            if self._waits:
+                for node in range(len(self.ports)):
+                    self._wait_until_serving(node)
         except BaseException:
             self.__exit__()
             raise
@@ -223,7 +230,8 @@ class KafkaCluster:
     def _format(self) -> None:
         self.directory.mkdir(parents=True, exist_ok=True)
         cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
-        for node in range(len(self.ports)):
+
+        def format_node(node: int) -> None:
             path = self._properties_path(node)
             path.write_text("".join(f"{k}={v}\n" for k, v in self._properties(node).items()))
             arguments = ["format", f"--cluster-id={cluster_id}", f"--config={path}"]
@@ -232,6 +240,9 @@ class KafkaCluster:
             )
             if done.returncode:
                 raise KafkaError(f"could not format node {node}:\n{done.stdout}{done.stderr}")
+
+        with ThreadPoolExecutor() as threads:
+            list(threads.map(format_node, range(len(self.ports))))
 
     def _launch(self, node: int) -> None:
         command = java_command(

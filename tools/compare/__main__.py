@@ -1,133 +1,103 @@
-"""Runs StreamCluster beside Apache Kafka, and prints a Markdown table. Needs a quiet machine."""
+"""Runs StreamCluster beside Apache Kafka, and judges each target. Needs a quiet machine."""
 
-import argparse
 import contextlib
 import shutil
-import signal
-import sys
-import tempfile
+import time
+import traceback
 from pathlib import Path
 
-from confluent_kafka import KafkaException
-
-from streamcluster_bench.errors import BenchmarkError
 from streamcluster_bench.probes.machine import describe
 from tools import kafka
-from tools.cache import CACHE
-from tools.compare import machine
-from tools.compare.errors import CompareError
-from tools.compare.keyed import DEFAULT_RATE, Keyed
-from tools.compare.perf_test import PerfTest
+from tools.compare import command, machine, page
+from tools.compare.clusters import Clusters
+from tools.compare.options import Options, parse
 from tools.compare.report import Report
-from tools.compare.rounds import Rounds, say
-from tools.compare.sides import STARTERS, TITLES, Side
-from tools.compare.topics import wait_until_serving
+from tools.compare.rounds import say
 from tools.compare.window import background_cores
-from tools.compare.workload import Workload
+from tools.compare.workloads import LOADS, WORKLOADS, Comparison
 
-_WORKLOADS = ["perf-test", "omb-keyed"]
-_FULL_ROUNDS, _FULL_SECONDS = 3, 30
 _QUIET_CORES = 0.05
-_IDLE_SECONDS = 5
+_IDLE_SECONDS = 2
+_SHARE_OF_FREE_DISK = 0.8
 
 
-def _arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="python -m tools.compare", description=__doc__)
-    add = parser.add_argument
-    add("--workloads", nargs="+", choices=_WORKLOADS, default=_WORKLOADS)
-    add("--sides", nargs="+", choices=list(STARTERS), default=list(STARTERS))
-    add("--rounds", type=int, default=_FULL_ROUNDS, help="for each side (%(default)s)")
-    add("--seconds", type=float, default=_FULL_SECONDS, help="in each round (%(default)s)")
-    add("--rate", type=int, help=f"of omb-keyed ({DEFAULT_RATE}, halved until both sides hold it)")
-    add("--warm-passes", type=int, default=12, help="the most for each side (%(default)s)")
-    add("--disk-gb", type=float, default=28, help="the most that perf-test writes (%(default)s)")
-    add("--dir", type=Path, default=CACHE, help="a folder on the disk to measure (.cache)")
-    add("--out", type=Path, default=CACHE / "compare.json", help="(.cache/compare.json)")
-    arguments = parser.parse_args()
-    for name in ["rounds", "seconds", "rate", "disk_gb"]:
-        if (value := getattr(arguments, name)) is not None and not value > 0:
-            parser.error(f"--{name.replace('_', '-')} must be more than 0")
-    return arguments
-
-
-def _check_noise(sides: list[Side], seconds: float, when: str, report: Report) -> None:
-    if (cores := background_cores(sides, seconds)) > _QUIET_CORES:
-        report.notes.append(
+def _check_noise(comparison: Comparison, when: str) -> None:
+    if comparison.options.quick:
+        return
+    machine.flush()
+    if (cores := background_cores(comparison.clusters.running, _IDLE_SECONDS)) > _QUIET_CORES:
+        comparison.report.notes.append(
             f"The machine was not quiet {when}: other work kept {cores:.2f} cores busy, "
             "and is counted as broker CPU."
         )
-        say(report.notes[-1])
+        say(comparison.report.notes[-1])
 
 
-def _run_workload(
-    workload: Workload, name: str, sides: list[Side], arguments: argparse.Namespace, report: Report
-) -> None:
-    rounds = Rounds(workload, sides, arguments.seconds)
-    for side in rounds.warm(arguments.warm_passes):
-        report.notes.append(f"{TITLES[side]} was not seen to level off in the warm-up of {name}.")
-    for entry in rounds.measure(arguments.rounds):
-        report.entries.append(entry)
-        arguments.out.write_text(report.json())
+def _run(comparison: Comparison, name: str) -> None:
+    """A workload that fails leaves no figures, and takes its clusters with it."""
+    report = comparison.report
+    entries, samples = len(report.entries), len(report.samples)
+    try:
+        _check_noise(comparison, f"before {name}")
+        WORKLOADS[name](comparison)
+    except Exception as error:
+        say(
+            f"{name} failed: {error}"
+            if isinstance(error, command.FAILURES)
+            else traceback.format_exc()
+        )
+        report.failures[name] = str(error).partition("\n")[0] or repr(error)
+        del report.entries[entries:], report.samples[samples:]
+        comparison.clusters.close()
 
 
-def _compare(arguments: argparse.Namespace, scratch: Path, running: contextlib.ExitStack) -> Report:
-    broker_cpus, generator_cpus = machine.split_cpus()
+def _save(report: Report, options: Options) -> None:
+    options.out.write_text(report.json())
+    options.out.with_suffix(".md").write_text(report.markdown())
+    if options.write_docs and report.rows():
+        text = page.rewritten(options.docs.read_text(), report.tables(), report.caption())
+        options.docs.write_text(text)
+
+
+def _compare(options: Options, clusters: Clusters, scratch: Path) -> Report:
     facts = describe(scratch, {"kafka": kafka.VERSION}).model_dump(by_alias=True, exclude_none=True)
-    facts |= {"brokerCpus": sorted(broker_cpus), "generatorCpus": sorted(generator_cpus)}
-    report = Report(
-        list(dict.fromkeys(arguments.sides)), arguments.rounds, arguments.seconds, facts
-    )
-    if arguments.rounds < _FULL_ROUNDS or arguments.seconds < _FULL_SECONDS:
-        report.notes.append(f"Under {_FULL_ROUNDS} rounds of {_FULL_SECONDS} s: not for quoting.")
+    facts["brokerCpus"] = sorted(clusters.broker_cpus)
+    facts["generatorCpus"] = sorted(clusters.generator_cpus)
+    report = Report(options.sides, options.rounds, options.seconds, facts)
+    free = shutil.disk_usage(scratch).free
+    disk_bytes = int(min(options.disk_gb * 1e9, free * _SHARE_OF_FREE_DISK))
+    comparison = Comparison(options, clusters, report, scratch, disk_bytes)
 
-    sides = []
-    with machine.on_cpus(broker_cpus):
-        for name in report.sides:
-            sides.append(running.enter_context(STARTERS[name](scratch / name)))
-            wait_until_serving(sides[-1])
-            say(f"{TITLES[name]} serves at {sides[-1].bootstrap}; process ids {sides[-1].pids}")
-    running.enter_context(machine.on_cpus(generator_cpus))
-    machine.flush()
-    _check_noise(sides, _IDLE_SECONDS, "at the start", report)
-    report.idle_bytes = {side.name: side.largest_broker_bytes() for side in sides}
-
-    disk_bytes = int(min(arguments.disk_gb * 1e9, shutil.disk_usage(scratch).free * 0.8))
-    machine.touch_memory(disk_bytes)
-    # First, because its many small requests warm the JVM far sooner than large ones.
-    if "omb-keyed" in arguments.workloads:
-        with Keyed(arguments.rate, scratch / "generator.log") as keyed:
-            _run_workload(keyed, "omb-keyed", sides, arguments, report)
-    if "perf-test" in arguments.workloads:
-        perf_test = PerfTest(disk_bytes)
-        _run_workload(perf_test, "perf-test", sides, arguments, report)
-        if perf_test.was_cut_short:
-            report.notes.append(f"A perf-test pass ended early, at {disk_bytes / 1e9:.3g} GB.")
-    machine.flush()
-    _check_noise(sides, _IDLE_SECONDS, "at the end", report)
+    began = time.monotonic()
+    if not options.quick and LOADS.keys() & options.workloads:
+        machine.touch_memory(disk_bytes)
+    with machine.on_cpus(clusters.generator_cpus):
+        for name in options.workloads:
+            _run(comparison, name)
+            report.took_seconds[name] = time.monotonic() - began
+            began = time.monotonic()
+            say(f"{name} took {report.took_seconds[name]:.0f} s")
+            _save(report, options)
+        _check_noise(comparison, "at the end")
+    _save(report, options)
     return report
 
 
 def main() -> int:
-    arguments = _arguments()
-    if sys.platform != "linux":
-        raise CompareError("the comparison reads Linux's CPU accounting, so it needs Linux")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    options = parse(list(WORKLOADS))
+    if options.write_docs:
+        page.tables_in(options.docs.read_text())  # fails now, and not after the first workload
+    options.out.parent.mkdir(parents=True, exist_ok=True)
     kafka.classpath()
-    for folder in (arguments.dir, arguments.out.parent):
-        folder.mkdir(parents=True, exist_ok=True)
-    with contextlib.ExitStack() as running:
-        scratch = running.enter_context(tempfile.TemporaryDirectory("", "compare-", arguments.dir))
-        report = _compare(arguments, Path(scratch).resolve(), running)
-    arguments.out.write_text(report.json())
-    print(report.markdown())
-    say(f"Every round is in {arguments.out}")
-    return 0 if report.is_complete else 1
+    with (
+        command.scratch_folder(options.dir) as scratch,
+        contextlib.closing(Clusters(options.sides, scratch)) as clusters,
+    ):
+        report = _compare(options, clusters, scratch)
+    print(report.markdown(), end="")
+    say(f"Every round is in {options.out}")
+    return 0 if report.has_passed else 1
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(main())
-    except (BenchmarkError, CompareError, kafka.KafkaError, KafkaException, OSError) as error:
-        sys.exit(f"error: {error}")
-    except KeyboardInterrupt:
-        sys.exit(130)
+    command.run(main)

@@ -11,16 +11,23 @@ from streamcluster_cli.local.process import COMMAND
 from tools.compare.errors import CompareError
 
 
+def command(preset: str, fields: Mapping[str, object], out: Path) -> list[str]:
+    settings = [f"--set={name}={json.dumps(value)}" for name, value in fields.items()]
+    return [*COMMAND, "bench", "run", preset, f"--out={out}", *settings]
+
+
+def result_in(out: Path, what: str, printed: str) -> Result:
+    if not out.exists():
+        cause = "".join(printed.strip().splitlines()[-1:]).removeprefix("error: ")
+        raise CompareError(f"{what} could not run: {cause}")
+    return Result.model_validate_json(out.read_text())
+
+
 def run(preset: str, fields: Mapping[str, object], out: Path, *options: str) -> Result:
     """Whatever the verdict. It is also written to `out`. A --set in `options` wins."""
-    command = [*COMMAND, "bench", "run", preset, f"--out={out}"]
-    command += [f"--set={name}={json.dumps(value)}" for name, value in fields.items()]
     out.unlink(missing_ok=True)
-    done = subprocess.run([*command, *options], capture_output=True, text=True)
-    if not out.exists():
-        cause = "".join(done.stderr.strip().splitlines()[-1:]).removeprefix("error: ")
-        raise CompareError(f"{preset} with {fields['driver']} could not run: {cause}")
-    return Result.model_validate_json(out.read_text())
+    done = subprocess.run([*command(preset, fields, out), *options], capture_output=True, text=True)
+    return result_in(out, f"{preset} with {fields['driver']}", done.stderr)
 
 
 def with_spread(values: Sequence[float]) -> str:

@@ -9,16 +9,15 @@ from typing import Any, Self
 
 import psutil
 
+from tools.compare import names
 from tools.compare.errors import CompareError
 from tools.compare.machine import cpu_seconds
 from tools.compare.sides import Side
 from tools.compare.topics import fresh_topic
 from tools.compare.window import POLL_SECONDS, Window
-from tools.compare.workload import Measurement
+from tools.compare.workload import RATE_MISSED, Measurement
 from tools.kafka import JVM_FLAGS, java_command
 
-DEFAULT_RATE = 10_000
-_LOWEST_RATE = 1_000
 _PARTITIONS = 32
 _CONNECT_SECONDS = 1
 
@@ -27,15 +26,12 @@ def shortfall(answer: dict[str, Any], seconds: float) -> str | None:
     if answer["received"] < answer["acknowledged"]:
         return f"{answer['acknowledged'] - answer['received']:,} records were never received"
     is_late = answer["seconds"] > seconds + max(seconds / 100, 0.25)
-    return (
-        "the rate was not held" if is_late or answer["acknowledged"] < answer["planned"] else None
-    )
+    return RATE_MISSED if is_late or answer["acknowledged"] < answer["planned"] else None
 
 
 class Keyed:
-    def __init__(self, rate: int | None, log: Path) -> None:
-        self._rate = rate or DEFAULT_RATE
-        self._may_ease = rate is None
+    def __init__(self, rate: int, log: Path) -> None:
+        self.rate = rate
         self._log = log
         source = str(Path(__file__).with_name("KeyedLoad.java"))
         with log.open("wb") as errors:
@@ -54,29 +50,22 @@ class Keyed:
         with self._jvm:
             self._jvm.kill()
 
-    def ease(self) -> bool:
-        if not self._may_ease or self._rate // 2 < _LOWEST_RATE:
-            return False
-        self._rate //= 2
-        return True
-
     def run(self, side: Side, resting: list[Side], seconds: float) -> list[Measurement]:
         jvm = psutil.Process(self._jvm.pid)
         with fresh_topic(side, _PARTITIONS) as topic:
             self._ask(f"open {side.bootstrap} {topic.name} {_PARTITIONS}")
             # Opens every connection before the count begins.
-            first = self._ask(f"run {self._rate} {_CONNECT_SECONDS}")
+            first = self._ask(f"run {self.rate} {_CONNECT_SECONDS}")
             window = Window(side, resting, topic, lambda: cpu_seconds([jvm]))
-            answer = self._ask(f"run {self._rate} {seconds}", window.watch)
+            answer = self._ask(f"run {self.rate} {seconds}", window.watch)
             cost = window.close(first["acknowledged"] + answer["acknowledged"])
             self._ask("close")
-        extra = {"records per batch": answer["recordsPerBatch"]}
+        extra = {names.BATCH: answer["recordsPerBatch"]}
         for label, key in {"publish": "publishMs", "end-to-end": "endToEndMs"}.items():
-            extra |= {f"{label} {name} ms": value for name, value in answer[key].items()}
-        phase = f"omb-100k with keys, {self._rate:,}/s"
+            extra |= {f"{label} {name}, ms": value for name, value in answer[key].items()}
         records = answer["acknowledged"]
         fault = shortfall(answer, seconds)
-        return [Measurement(phase, records, records / answer["seconds"], cost, extra, fault)]
+        return [Measurement(names.KEYED, records, records / answer["seconds"], cost, extra, fault)]
 
     def _ask(self, command: str, meanwhile: Callable[[], None] = lambda: None) -> dict[str, Any]:
         assert self._jvm.stdin and self._jvm.stdout

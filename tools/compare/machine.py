@@ -4,6 +4,7 @@ import contextlib
 import mmap
 import os
 import subprocess
+import tempfile
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -14,6 +15,7 @@ from streamcluster_bench.probes.machine import cpuset, physical_cores
 
 _CORES_TO_SPLIT = 4
 _TOUCH_CHUNK = 1 << 30
+_MOST_PROBE_BYTES = 4 << 30
 
 
 def busy_seconds() -> float:
@@ -56,6 +58,17 @@ def touch_memory(size: int) -> None:
     with contextlib.ExitStack() as held:
         for _ in range(min(size, psutil.virtual_memory().free * 9 // 10) // _TOUCH_CHUNK):
             held.enter_context(mmap.mmap(-1, _TOUCH_CHUNK, flags))
+
+
+def disk_bytes_per_second(folder: Path, seconds: float) -> float:
+    """Of plain writes to one file for that long, and the flush that follows."""
+    chunk = os.urandom(1 << 20)
+    with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
+        began = time.monotonic()
+        while time.monotonic() < began + seconds and file.tell() < _MOST_PROBE_BYTES:
+            file.write(chunk)
+        os.fdatasync(file)
+        return file.tell() / (time.monotonic() - began)
 
 
 def split_cpus() -> tuple[set[int], set[int]]:

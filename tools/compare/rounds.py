@@ -1,6 +1,7 @@
 """Warms each side until it is level, then alternates measured rounds."""
 
 import sys
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -10,7 +11,6 @@ from tools.compare.workload import Measurement, Workload
 _LEVEL = 1.05
 # While the JVM compiles this much, its rate can stay level for minutes and still rise later.
 _COMPILER_SHARE = 0.15
-_WARM_PASS_SECONDS = 8
 _ATTEMPTS_PER_ROUND = 2
 
 
@@ -38,47 +38,40 @@ def is_level(passes: list[list[Measurement]]) -> bool:
 
 
 class Rounds:
-    def __init__(self, workload: Workload, sides: list[Side], seconds: float) -> None:
+    def __init__(self, workload: Workload, sides: list[Side]) -> None:
         self._workload = workload
         self._sides = sides
-        self._seconds = seconds
 
-    def warm(self, most_passes: int) -> list[str]:
-        """Returns the sides that were still improving after the most passes allowed."""
-        while True:
-            passes = {side.name: self._warm(side, most_passes) for side in self._sides}
-            last = [each for of_side in passes.values() for done in of_side[-1:] for each in done]
-            if not (any(each.fault for each in last) and self._workload.ease()):
-                return [name for name, done in passes.items() if not done or not is_level(done)]
-            say("A side did not hold the rate, so it is halved for both.")
+    def warm(self, side: Side, most_passes: int, seconds: float) -> list[list[Measurement]]:
+        """A JVM runs until it is level. A side that compiles nothing needs one pass."""
+        passes: list[list[Measurement]] = []
+        while len(passes) < most_passes:
+            passes.append(self.run(side, "warm-up", seconds))
+            if not side.is_jvm or is_level(passes):
+                break
+        return passes
 
-    def measure(self, rounds: int) -> Iterator[Entry]:
+    def measure(self, rounds: int, seconds: float) -> Iterator[Entry]:
         """Void attempts are yielded too, so that the report can own up to them."""
         for number in range(1, rounds + 1):
             for side in self._sides:
                 for _ in range(_ATTEMPTS_PER_ROUND):
-                    done = self._pass(side, f"round {number}", self._seconds)
+                    done = self.run(side, f"round {number}", seconds)
                     yield from (Entry(side.name, number, each) for each in done)
                     if not any(each.void for each in done):
                         break
 
-    def _warm(self, side: Side, most_passes: int) -> list[list[Measurement]]:
-        passes: list[list[Measurement]] = []
-        while len(passes) < most_passes:
-            passes.append(self._pass(side, "warm-up", min(self._seconds, _WARM_PASS_SECONDS)))
-            if len(passes) >= side.least_warm_passes and is_level(passes):
-                break
-        return passes
-
-    def _pass(self, side: Side, label: str, seconds: float) -> list[Measurement]:
+    def run(self, side: Side, label: str, seconds: float) -> list[Measurement]:
         resting = [each for each in self._sides if each is not side]
+        began = time.monotonic()
         done = self._workload.run(side, resting, seconds)
+        took = time.monotonic() - began
         for each in done:
             say(
                 f"{label:<8} {side.name:<13} {each.phase}: {each.records_per_second:,.0f}/s, "
                 f"{each.records_per_cpu_second:,.0f} per broker CPU-second "
                 f"({each.records_per_process_cpu_second:,.0f} by process, "
-                f"compiler {each.compiler_share:.0%})"
+                f"compiler {each.compiler_share:.0%}); the pass took {took:.0f} s"
                 + (f"; void: {each.void}" if each.void else "")
             )
         return done

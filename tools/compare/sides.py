@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,7 +34,14 @@ class Side:
     pids: list[int]
     logs: list[Path]
     shrink_in_log: re.Pattern[str]
-    least_warm_passes: int
+    is_jvm: bool
+    launched_at: float
+    """When the first process was started, on the monotonic clock."""
+
+    def send_signal(self, broker: int, which: signal.Signals) -> None:
+        for process in machine.family(self.pids[broker]):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.send_signal(which)
 
     def cpu_seconds(self) -> float:
         return sum(machine.cpu_seconds(broker) for broker in self._brokers())
@@ -66,11 +74,27 @@ class Side:
 
 
 @contextlib.contextmanager
-def apache_kafka(directory: Path, brokers: int = BROKERS) -> Iterator[Side]:
-    with KafkaCluster(directory, nodes=brokers, config=_SHARED_CONFIG | _KAFKA_CONFIG) as cluster:
+def apache_kafka(
+    directory: Path,
+    brokers: int = BROKERS,
+    more_config: dict[str, object] | None = None,
+    *,
+    wait: bool = True,
+) -> Iterator[Side]:
+    config = {**_SHARED_CONFIG, **_KAFKA_CONFIG, **(more_config or {})}
+    with KafkaCluster(directory, nodes=brokers, config=config, wait=wait) as cluster:
         logs = [cluster.log_path(node) for node in range(brokers)]
         shrink = re.compile("Shrinking ISR")
-        yield Side(KAFKA, cluster.bootstrap, directory, cluster.pids, logs, shrink, 3)
+        yield Side(
+            KAFKA,
+            cluster.bootstrap,
+            directory,
+            cluster.pids,
+            logs,
+            shrink,
+            True,
+            cluster.launched_at,
+        )
 
 
 @contextlib.contextmanager
@@ -87,11 +111,13 @@ def streamcluster(directory: Path, more_spec: dict[str, object] | None = None) -
     logs = [config.with_suffix(".log") for config in sorted(directory.glob("broker-*.yaml"))]
     with contextlib.ExitStack() as running:
         pids = []
+        launched_at = time.monotonic()
         for log in logs:
             command = [program, "broker", "--config", str(log.with_suffix(".yaml"))]
             pids.append(running.enter_context(_process_group(command, log)))
         bootstrap = (directory / "bootstrap").read_text().strip()
-        yield Side(OURS, bootstrap, directory, pids, logs, re.compile("followers lag"), 2)
+        shrink = re.compile("followers lag")
+        yield Side(OURS, bootstrap, directory, pids, logs, shrink, False, launched_at)
 
 
 @contextlib.contextmanager

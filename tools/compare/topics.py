@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 from confluent_kafka import KafkaException, TopicPartition
@@ -23,7 +23,7 @@ def wait_until(is_done: Callable[[], bool], what: str) -> None:
     while not is_done():
         if time.monotonic() > deadline:
             raise CompareError(f"waited {_TIMEOUT} s for {what}")
-        time.sleep(0.2)
+        time.sleep(0.1)
 
 
 def _admin(side: Side) -> AdminClient:
@@ -56,6 +56,9 @@ class Topic:
         in_sync = [each.leader for each in states if len(each.isrs) == self.replicas]
         return in_sync if len(in_sync) == self.partitions and min(in_sync) >= 0 else None
 
+    def wait_until_in_sync(self) -> None:
+        wait_until(lambda: self.leaders_if_in_sync() is not None, f"{self.name} to be in sync")
+
     def replicated_records(self) -> int:
         """The sum of the high watermarks: while the ISR is whole, what every replica holds."""
         latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
@@ -64,14 +67,23 @@ class Topic:
         return sum(answer.result().offset for answer in answers.values() if not answer.exception())
 
 
-@contextlib.contextmanager
-def fresh_topic(side: Side, partitions: int) -> Iterator[Topic]:
+def create_topic(
+    side: Side, partitions: int, more_config: Mapping[str, str] | None = None
+) -> Topic:
     topic = Topic(f"compare-{next(_numbers)}", partitions, len(side.pids), _admin(side))
-    disk_before = side.disk_bytes()
-    config = {"min.insync.replicas": str(min(topic.replicas, 2))}
+    config = {"min.insync.replicas": str(min(topic.replicas, 2)), **(more_config or {})}
     request = NewTopic(topic.name, partitions, topic.replicas, config=config)
     topic.admin.create_topics([request])[topic.name].result()
-    wait_until(lambda: topic.leaders_if_in_sync() is not None, f"{topic.name} to be in sync")
+    topic.wait_until_in_sync()
+    return topic
+
+
+@contextlib.contextmanager
+def fresh_topic(
+    side: Side, partitions: int, more_config: Mapping[str, str] | None = None
+) -> Iterator[Topic]:
+    disk_before = side.disk_bytes()
+    topic = create_topic(side, partitions, more_config)
     yield topic
     topic.admin.delete_topics([topic.name])[topic.name].result()
     wait_until(

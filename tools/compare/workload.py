@@ -6,6 +6,8 @@ from typing import Protocol
 from tools.compare.sides import Side
 from tools.compare.window import Cost
 
+RATE_MISSED = "the rate was not held"
+
 
 @dataclass(frozen=True)
 class Measurement:
@@ -40,6 +42,3 @@ class Measurement:
 class Workload(Protocol):
     def run(self, side: Side, resting: list[Side], seconds: float) -> list[Measurement]:
         """One pass on a fresh topic: a measurement for each phase."""
-
-    def ease(self) -> bool:
-        """Lowers a rate that a side could not hold. False if that cannot be done."""
