@@ -6,9 +6,9 @@ from __future__ import annotations
 from typing import Any
 
 import cython
-import cython.cimports.streamcluster_client.shortcuts as quick
 import cython.cimports.streamcluster_client.spans as sp
 import cython.cimports.streamcluster_wire.batch_format as fmt
+import cython.cimports.streamcluster_wire.shortcuts as quick
 import numpy as np
 from crc32c import crc32c
 from cython.cimports.cpython.buffer import PyBUF_READ

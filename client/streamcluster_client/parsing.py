@@ -6,8 +6,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import cython
-import cython.cimports.streamcluster_client.shortcuts as quick
 import cython.cimports.streamcluster_wire.batch_format as fmt
+import cython.cimports.streamcluster_wire.shortcuts as quick
 import numpy as np
 from cython.cimports.libc.string import memcpy
 

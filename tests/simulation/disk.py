@@ -120,13 +120,17 @@ class Disk:
     def pread_cached(self, fd: int, length: int, position: int) -> bytes | None:
         return None if self.is_cold else self.pread(fd, length, position)
 
+    def is_cached(self, fd: int, start: int, end: int) -> bool:
+        return bool(self.pread_cached(fd, 1, end - 1))
+
     def read_direct(self, path: str, length: int, position: int) -> bytes:
         return bytes(self.find(path).data[position : position + length])
 
-    def read_ahead(self, fd: int, position: int, length: int) -> None:
+    def expect_sequential(self, fd: int) -> None:
         assert fd in self._open
 
-    start_writeback = read_ahead
+    def start_writeback(self, fd: int, position: int, length: int) -> None:
+        assert fd in self._open
 
     def drop_cache(self, fd: int, position: int) -> None:
         assert fd in self._open

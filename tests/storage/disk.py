@@ -112,6 +112,9 @@ class FaultyDisk(OsFileSystem):
         data = b"" if self.cold else self.pread(fd, length, position)
         return data if len(data) == length and not self.cold else None
 
+    def is_cached(self, fd: int, start: int, end: int) -> bool:
+        return self.pread_cached(fd, 1, end - 1) is not None
+
     def read_direct(self, path: str, length: int, position: int) -> bytes:
         data = super().read_direct(path, length, position)
         self.direct_bytes += len(data)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import cython
 import cython.cimports.streamcluster_wire.batch_format as fmt
+import cython.cimports.streamcluster_wire.shortcuts as quick
 from crc32c import crc32c
 from cython.cimports.cpython.buffer import PyBUF_READ
 from cython.cimports.cpython.memoryview import PyMemoryView_FromMemory
@@ -308,7 +309,7 @@ def _check_records(
     keyless: list[tuple[int, str]] | None = None
     index: cython.int
     for index in range(info.record_count):
-        if not fmt.next_record(cython.address(record), end):
+        if not quick.next_record(cython.address(record), end):
             raise _invalid(f"record {index} of {info.record_count} is missing or malformed")
         if record.offset_delta != index:
             raise _invalid(f"record {index} has the offset delta {record.offset_delta}")

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import cython
 import cython.cimports.streamcluster_bench.measure.words as arrays
 import cython.cimports.streamcluster_wire.batch_format as fmt
+import cython.cimports.streamcluster_wire.shortcuts as quick
 import numpy as np
 
 from streamcluster_bench.measure.schedule import Integers
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from streamcluster_client import Column
 
 _SIZE = cython.declare(cython.int, 16)
+_AHEAD = cython.declare(cython.int, 16)
 _FIELD_MASK = cython.declare(cython.longlong, (1 << 48) - 1)
 
 
@@ -43,6 +45,7 @@ def write_stamps(
         at += first_row * row_size
         index: cython.Py_ssize_t
         for index in range(count):
+            quick.prefetch(at + _AHEAD * row_size)
             fmt.store32(at, tag)
             fmt.store64(at + 4, listed[index] << 16 | times[index] >> 32 & 0xFFFF)
             fmt.store32(at + 12, cython.cast(cython.uint, times[index]))
@@ -66,6 +69,7 @@ def read_stamps(
     try:
         index: cython.Py_ssize_t
         for index in range(count):
+            quick.prefetch(data + starts[min(index + _AHEAD, count - 1)])
             listed[index] = times[index] = -1
             if sizes[index] == size and 0 <= starts[index] <= held.len - _SIZE:
                 at: fmt.Pointer = data + starts[index]

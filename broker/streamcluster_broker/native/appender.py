@@ -63,31 +63,42 @@ class Appender:
         self._tickets: deque[_Ticket] = deque()
         self._is_ending = self.is_dropped = False
 
-    def append(self, batch: memoryview) -> None:
+    def append(self, batches: list[memoryview], size: int) -> None:
+        """`size` is at least that of the largest."""
         if self._is_ending:
             return
         leader = self.leader
+        if not leader.accepts_writes:
+            refuse_after_handover(leader, self._last_ticket("").settle)
+            return
+        limit = leader.config.max_message_bytes
+        lacks_replicas = self._acks == ACKS_ALL and not leader.has_min_isr
         try:
-            if not leader.accepts_writes:
-                refuse_after_handover(leader, self._last_ticket("").settle)
-                return
-            if len(batch) > leader.config.max_message_bytes:
-                raise too_large(leader, len(batch))
-            if self._acks == ACKS_ALL and not leader.has_min_isr:
-                raise too_few_replicas()
-            base, info = leader.append(batch)
+            if len(batches) > 1 and size <= limit and not lacks_replicas:
+                base = leader.log.end_offset
+                if count := leader.append_plain(batches):
+                    self._note(count, base, leader.log.end_offset)
+                    batches = batches[count:]
+            for batch in batches:
+                if len(batch) > limit:
+                    raise too_large(leader, len(batch))
+                if lacks_replicas:
+                    raise too_few_replicas()
+                base, info = leader.append(batch)
+                self._note(1, base, base + info.offset_span)
         except BatchError as error:
             self.end(error.code, error.message)
-            return
+
+    def _note(self, count: int, base: int, end: int) -> None:
         session = self._session
-        session.traffic.records_in += info.record_count
+        session.traffic.records_in += end - base
         if self._count and base != self._end:
             self.seal()
         if not self._count:
             self._base = base
             session.unsealed.append(self)
-        self._count += 1
-        self._end = base + info.offset_span
+        self._count += count
+        self._end = end
 
     def seal(self) -> None:
         """Acknowledge the run when it is as durable as was asked."""

@@ -31,11 +31,29 @@ MAX_CONTROL_BYTES = 1024
 MAX_UNSETTLED = 4096
 MAX_BACKLOG = 4 << 20
 PUSH_BYTES = 1 << 20
+# A client can check and use a frame of this size while it is still in its CPU's cache.
+PIECE_BYTES = 256 << 10
 CROWDED_BYTES = 64 << 10
 # The clock is read after about this much input, in which a frame counts for the second more.
 _CHECK_BYTES, _FRAME_BYTES = 256 << 10, 4 << 10
 
+# A stream's consecutive batches are stored together, up to about this size.
+_RUN_BYTES = 64 << 10
+
 _unpack_header = HEADER.unpack_from
+
+
+def _extend_run(
+    batches: list[memoryview], tag: int, buffer: memoryview, start: int, end: int
+) -> int:
+    """Add the whole appends to that stream which come next, and return where they stop."""
+    while end - start >= 8:
+        size, next_tag = _unpack_header(buffer, start)
+        if next_tag != tag or size < 4 or (stop := start + 4 + size) > end:
+            break
+        batches.append(buffer[start + 8 : stop])
+        start = stop
+    return start
 
 
 class NativeSession:
@@ -48,6 +66,7 @@ class NativeSession:
         self._throttler = api.throttler
         self._pace = Pace(api.runtime, api.throttler, connection, client_id, self.write)
         self._max_frame = api.config.socket_request_max_bytes
+        self._max_run = min(self._max_frame, _RUN_BYTES)
         self._appenders: dict[int, Appender] = {}
         self._subscriptions: dict[int, Subscription] = {}
         # Those that may have something to send, in the order of their turns.
@@ -71,9 +90,14 @@ class NativeSession:
                 break
             # The kind of an append is 0, so its tag is its stream.
             if appender := appenders.get(tag):
-                appender.append(buffer[start + 8 : stop])
-                if self._throttler.is_on and self._pace.mutes_after_write(size):
-                    self.is_stalled = True
+                batches = [buffer[start + 8 : stop]]
+                if self._throttler.is_on:
+                    appender.append(batches, size)
+                    self.is_stalled = self._pace.mutes_after_write(size)
+                else:
+                    stop = _extend_run(batches, tag, buffer, stop, min(end, start + self._max_run))
+                    appender.append(batches, stop - start)
+                    size = stop - start + _FRAME_BYTES * (len(batches) - 1)
             else:
                 self._control(tag >> 24, tag & MAX_STREAM, buffer[start:stop])
             start = stop
@@ -153,7 +177,7 @@ class NativeSession:
                 return
             subscription = next(iter(ready))
             del ready[subscription]
-            if subscription.push(room):
+            if subscription.push(min(room, PIECE_BYTES)):
                 ready[subscription] = None
         self._is_push_due = False
 

@@ -11,6 +11,7 @@ from __future__ import annotations
 import logging
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Protocol
 
 from streamcluster_broker.metadata.partition_changes import AlterIsr
@@ -128,6 +129,30 @@ class Leader:
             batch, info = conformed(batch, info, config)
         return self._store(batch, info), info
 
+    def append_plain(self, batches: list[memoryview]) -> int:
+        """Store with one write the leading batches that need only validating, and count them.
+
+        The others, and any that is faulty, are left to `append`. Raises `BatchError`.
+        """
+        config = self.config
+        if config.constrains_compression:
+            return 0
+        infos = []
+        with suppress(BatchError):
+            for batch in batches:
+                info = validate_produced(batch, config.log.compact, config.max_decompressed_bytes)
+                if info.producer_id >= 0 or info.max_timestamp > self._unchecked_ms:
+                    break
+                infos.append(info)
+        if infos:
+            base = self.log.end_offset
+            try:
+                run = self.log.append_run(batches[: len(infos)], infos, self.epoch)
+            except OSError as error:
+                raise self._storage_error(error) from error
+            self._spread(run, base)
+        return len(infos)
+
     def append_unsequenced(self, batch: memoryview, verified_at: int) -> None:
         """Store a coordinator's own batch within a producer's transaction. Raises `BatchError`."""
         info = read_header(batch)
@@ -180,14 +205,21 @@ class Leader:
         self.log.producers.check_transactional(info.producer_id, info.producer_epoch, verified_at)
 
     def _store(self, batch: memoryview, info: BatchInfo) -> int:
-        log = self.log
         try:
-            base = log.append(batch, info, self.epoch)
+            base = self.log.append(batch, info, self.epoch)
         except OSError as error:
-            self.host.complain(f"cannot append to the log: {error}", self.fields)
-            raise BatchError(ErrorCode.KAFKA_STORAGE_ERROR, f"cannot write: {error}") from error
+            raise self._storage_error(error) from error
+        self._spread(batch, base)
+        return base
 
-        size, watermark = len(batch), log.high_watermark
+    def _storage_error(self, error: OSError) -> BatchError:
+        self.host.complain(f"cannot append to the log: {error}", self.fields)
+        return BatchError(ErrorCode.KAFKA_STORAGE_ERROR, f"cannot write: {error}")
+
+    def _spread(self, batches: bytes | memoryview, base: int) -> None:
+        """Send the followers what was just appended at `base`."""
+        log = self.log
+        size, watermark = len(batches), log.high_watermark
         header = _pack_header(size, BATCHES, self.stream, watermark)
         for feed in self._feeds:
             link = feed.link
@@ -196,7 +228,7 @@ class Leader:
             stream = link.stream
             if feed.next_offset == base and size < LARGEST_COPIED_BATCH and stream.backlog < WINDOW:
                 stream.write(header)
-                stream.write(batch)
+                stream.write(batches)
                 feed.next_offset = log.end_offset
                 feed.sent_watermark = watermark
             else:
@@ -207,7 +239,6 @@ class Leader:
             log.sync(self._synced)
         elif not self._gating:
             self.advance()
-        return base
 
     def await_commit(self, offset: int, waiter: Waiter) -> None:
         """Settle `waiter` once everything below `offset` is committed."""

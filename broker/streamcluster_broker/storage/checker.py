@@ -55,7 +55,9 @@ class Checker(NamedTuple):
                 if self.direct:
                     read = partial(files.read_direct, path)
                 else:
-                    read = partial(files.pread, stack.enter_context(opened(files, path)))
+                    fd = stack.enter_context(opened(files, path))
+                    files.expect_sequential(fd)
+                    read = partial(files.pread, fd)
                 yield from checked_batches(read, segment, self.epochs, number, end)
         except FileNotFoundError:
             raise missing(segment) from None

@@ -15,6 +15,8 @@ Bytes = bytes | bytearray | memoryview
 _LARGEST_PAGE = 32 << 20
 _WAIT_BEFORE, _WRITE = 1, 2  # flags of sync_file_range
 _DIRECT_ALIGNMENT = 4096
+_PROBE_STEP = 128 * 1024
+_ONE_BYTE = (bytearray(1),)
 
 # How a bad sector, and a file system's own checksum, fail a read.
 UNREADABLE = (errno.EIO, errno.EBADMSG)
@@ -38,10 +40,14 @@ class FileSystem(Protocol):
     def pread_cached(self, fd: int, length: int, position: int) -> bytes | None:
         """All `length` bytes, or None unless they can be had without waiting for the disk."""
 
+    def is_cached(self, fd: int, start: int, end: int) -> bool:
+        """Whether a sample of these bytes can be had without waiting for the disk."""
+
     def read_direct(self, path: str, length: int, position: int) -> bytes:
         """Read the disk itself, past the page cache, where the file system allows that."""
 
-    def read_ahead(self, fd: int, position: int, length: int) -> None: ...
+    def expect_sequential(self, fd: int) -> None:
+        """Have the system read further ahead of this descriptor."""
 
     def drop_cache(self, fd: int, position: int) -> None:
         """Make reads from `position` on come from the disk."""
@@ -133,6 +139,17 @@ class OsFileSystem:
             return None
         return bytes(buffer) if count == length else None
 
+    def is_cached(self, fd: int, start: int, end: int) -> bool:
+        if (nowait := self._nowait) is None:
+            return False
+        try:
+            for position in (*range(start, end, _PROBE_STEP), end - 1):
+                if not os.preadv(fd, _ONE_BYTE, position, nowait):
+                    return False
+        except (OSError, NotImplementedError):
+            return False
+        return True
+
     def read_direct(self, path: str, length: int, position: int) -> bytes:
         try:
             return _read_aligned(path, getattr(os, "O_DIRECT", 0), length, position)
@@ -141,9 +158,10 @@ class OsFileSystem:
                 raise
         return _read_aligned(path, 0, length, position)
 
-    def read_ahead(self, fd: int, position: int, length: int) -> None:
+    def expect_sequential(self, fd: int) -> None:
+        # POSIX_FADV_WILLNEED would fill the cache with single pages, which cost more to send.
         if self._fadvise is not None:
-            self._fadvise(fd, position, length, os.POSIX_FADV_WILLNEED)
+            self._fadvise(fd, 0, 0, os.POSIX_FADV_SEQUENTIAL)
 
     def drop_cache(self, fd: int, position: int) -> None:
         if self._fadvise is not None:

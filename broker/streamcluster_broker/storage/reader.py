@@ -13,10 +13,6 @@ from streamcluster_broker.storage.segment import BLOCK_BYTES, Segment
 from streamcluster_broker.storage.tail import SLICE_BYTES, Read
 from streamcluster_wire.batch import HEADER_SIZE
 
-# Every header of a block lies within this many bytes of its start.
-_HEADERS_BYTES = BLOCK_BYTES + HEADER_SIZE
-_PROBE_STEP = 128 * 1024
-
 
 class ColdError(Exception):
     """The bytes are not in the page cache."""
@@ -39,7 +35,7 @@ class SegmentReader:
         segment, checked_end = self._segment, self._checked_end
         mark_offset, start, _ = segment.mark(number)
         if mark_offset != offset:
-            start += span(self._headers(start), offset, segment.size, False)[1]
+            start += span(self._headers(start, BLOCK_BYTES), offset, segment.size, False)[1]
         if start >= checked_end:
             return None
         room = min(max(max_bytes, 0), checked_end - start)
@@ -53,8 +49,10 @@ class SegmentReader:
             return None
         if end - start < SLICE_BYTES:
             return self._bytes(start, end - start), end_offset
-        for position in _probes(start, end):
-            self._bytes(position, 1)
+        if self._warm:
+            self._bytes(end - 1, 1)  # The file may have been cut.
+        elif not self._files.is_cached(self._file.open(), start, end):
+            raise ColdError
         return self._file.slice(start, end - start), end_offset
 
     def _find_end(self, start: int, limit_offset: int, max_bytes: int) -> tuple[int, int]:
@@ -69,11 +67,14 @@ class SegmentReader:
         if end > start and (end_offset == limit_offset or nearly_full):
             return end_offset, end
         end = max(end, start)
-        after, length = span(self._headers(end), limit_offset, budget - end, end == start)
+        headers = self._headers(end, min(budget - end, BLOCK_BYTES))
+        after, length = span(headers, limit_offset, budget - end, end == start)
         return (after, end + length) if length else (end_offset, end)
 
-    def _headers(self, position: int) -> bytes:
-        return self._bytes(position, max(min(_HEADERS_BYTES, self._checked_end - position), 0))
+    def _headers(self, position: int, reach: int) -> bytes:
+        """Of the batches that begin within `reach` bytes. A block's all do within BLOCK_BYTES."""
+        length = min(reach + HEADER_SIZE, self._checked_end - position)
+        return self._bytes(position, max(length, 0))
 
     def _bytes(self, position: int, length: int) -> bytes:
         fd = self._file.open()
@@ -83,10 +84,6 @@ class SegmentReader:
         if data is None:
             raise ColdError
         return data
-
-
-def _probes(start: int, end: int) -> tuple[int, ...]:
-    return *range(start, end, _PROBE_STEP), end - 1
 
 
 class Survey(NamedTuple):
@@ -109,7 +106,7 @@ def survey(offset: int, max_bytes: int, checker: Checker, segment: Segment) -> S
 def warm_segment(
     offset: int, max_bytes: int, unchecked: Ranges, checker: Checker, segment: Segment
 ) -> Survey:
-    """Like `survey`, but spares what is both checked and cached, and reads ahead."""
+    """Like `survey`, but spares what is both checked and cached."""
     files = checker.files
     sound = checker.load_index(segment)
     start, end = blocks_around(segment, offset, max_bytes)
@@ -117,8 +114,7 @@ def warm_segment(
         return Survey(start, end, [], sound)
     cold = True
     with suppress(FileNotFoundError), opened(files, data_path(checker.folder, segment)) as fd:
-        cold = any(files.pread_cached(fd, 1, at) is None for at in _probes(start, end))
+        cold = not files.is_cached(fd, start, end)
         if not cold and unchecked.first_from(start) >= end:
             return Survey(start, end, [], sound)
-        files.read_ahead(fd, start, 2 * (end - start))
     return Survey(start, end, list(checker.damage(segment, start, end)), sound, cold)

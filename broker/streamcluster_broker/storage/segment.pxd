@@ -11,3 +11,6 @@ cdef class Segment:
     cdef public object marks, file
 
     cpdef add(self, long long end_offset, long long size, long long timestamp)
+
+    @cython.locals(low=Py_ssize_t, high=Py_ssize_t, middle=Py_ssize_t)
+    cpdef Py_ssize_t last_mark(self, offset, position) except? -2

@@ -59,10 +59,12 @@ class Segment:
 
     def last_mark(self, offset: int, position: int) -> int:
         """The last mark in memory that passes neither bound, or -1."""
-        low, high = 0, len(self.marks) // 3
+        marks = self.marks
+        low = 0
+        high = len(marks) // 3
         while low < high:
-            middle = (low + high) // 2
-            if self.marks[3 * middle] <= offset and self.marks[3 * middle + 1] <= position:
+            middle = (low + high) >> 1
+            if marks[3 * middle] <= offset and marks[3 * middle + 1] <= position:
                 low = middle + 1
             else:
                 high = middle

@@ -33,6 +33,11 @@ cdef class Tail:
     @cython.locals(base_offset=cython.longlong)
     cpdef append(self, view, info, long long leader_epoch)
 
+    @cython.locals(offset=cython.longlong, number=Py_ssize_t)
+    cpdef bytes append_run(self, list views, list infos, long long epoch)
+
+    cdef _enter_epoch(self, long long epoch)
+
     @cython.locals(
         size=cython.longlong, position=cython.longlong, end_offset=cython.longlong,
         epoch=cython.longlong, first=cython.longlong, is_gap=cython.bint,

@@ -115,15 +115,31 @@ class Tail:
 
     def append(self, view: memoryview, info: BatchInfo, leader_epoch: int) -> int:
         """Stamp one validated batch and write it. Returns its base offset."""
-        if leader_epoch < self.last_epoch:
-            raise _older_epoch(leader_epoch, self.last_epoch)
+        self._enter_epoch(leader_epoch)
         base_offset = self.end_offset
-        if leader_epoch != self._noted_epoch:
-            self._note_epoch(base_offset, leader_epoch, False)
         stamp(view, base_offset, leader_epoch)
         self._write(view, info.size)
         self._record(info, base_offset, leader_epoch)
         return base_offset
+
+    def append_run(self, views: list[memoryview], infos: list[BatchInfo], epoch: int) -> bytes:
+        """As `append` for each, but with one write: all of them, or none. Returns what it wrote."""
+        self._enter_epoch(epoch)
+        offset = self.end_offset
+        for number in range(len(infos)):
+            stamp(views[number], offset, epoch)
+            offset += infos[number].offset_span
+        run = b"".join(views)
+        self._write(memoryview(run), len(run))
+        for info in infos:
+            self._record(info, self.end_offset, epoch)
+        return run
+
+    def _enter_epoch(self, epoch: int) -> None:
+        if epoch < self.last_epoch:
+            raise _older_epoch(epoch, self.last_epoch)
+        if epoch != self._noted_epoch:
+            self._note_epoch(self.end_offset, epoch, False)
 
     def append_replicated(self, view: memoryview) -> None:
         """Write whole batches as the leader stored them: all of them, or none."""

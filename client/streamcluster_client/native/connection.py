@@ -19,6 +19,8 @@ FEATURES_REQUEST = ApiVersionsRequest(
     client_software_name="streamcluster", client_software_version=str(native.VERSION)
 )
 _LARGEST_FRAME = 1 << 30
+# After this much the reader gets its turn, while the records are still in the CPU's cache.
+_BYTES_PER_TURN = 128 << 10
 _TICKS_PER_PING = 5
 # A session cannot be renewed, so at this share of its life the connection makes way for another.
 _RETIRE_AT = 0.8
@@ -68,7 +70,7 @@ class NativeConnection(Connection):
         self._expected: native.Opened | None = None
         self._has_answer = asyncio.Event()
         self._early: list[tuple[Chunks, Callback | None]] = []
-        self._ticks = self._excused_ticks = 0
+        self._ticks = self._excused_ticks = self._unyielded = 0
 
     @property
     def socket_path(self) -> str | None:
@@ -180,8 +182,18 @@ class NativeConnection(Connection):
         """While nothing is read, the broker's silence does not count."""
         if self.is_ready and self._transport and is_deaf != self._is_deaf:
             self._is_deaf = is_deaf
-            if not self._transport.is_closing():
-                (self._transport.pause_reading if is_deaf else self._transport.resume_reading)()
+            self._set_reading()
+
+    def _set_reading(self) -> None:
+        if self._transport and not self._transport.is_closing():
+            if self._is_deaf or self._unyielded >= _BYTES_PER_TURN:
+                self._transport.pause_reading()
+            else:
+                self._transport.resume_reading()
+
+    def _read_on(self) -> None:
+        self._unyielded = 0
+        self._set_reading()
 
     def frame_received(self, frame: memoryview) -> None:
         if not self._is_native:
@@ -194,6 +206,10 @@ class NativeConnection(Connection):
                 self._streams.deliver(frame, self)
             except MalformedError as error:
                 self._hang_up(f"a native frame is malformed: {error}")
+            self._unyielded += len(frame)
+            if self._unyielded >= _BYTES_PER_TURN:
+                self._set_reading()
+                self._loop.call_soon(self._read_on)
 
     def ponged(self) -> None:
         self._awaits_pong = False

@@ -50,7 +50,7 @@ cdef inline bint _next_usual(fmt.RecordSpan* record, uint8_t* limit) noexcept no
     if size < 1 or size > limit - at:
         return False
     end = at + size
-    prefetch(end + 4 * (end - record.end))
+    prefetch(end + 8 * (end - record.end))
     at = _read_short(at + 1, &record.timestamp_delta, &overflow)
     at = _read_short(at, &record.offset_delta, &overflow)
     record.key = _read_short(at, &record.key_size, &overflow)
