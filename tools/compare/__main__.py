@@ -17,7 +17,7 @@ from tools.compare.window import background_cores
 from tools.compare.workloads import LOADS, WORKLOADS, Comparison
 
 _QUIET_CORES = 0.05
-_IDLE_SECONDS = 2
+_IDLE_SECONDS = 1.5
 _SHARE_OF_FREE_DISK = 0.8
 
 

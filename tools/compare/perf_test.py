@@ -33,8 +33,8 @@ class PerfTest:
 
     def run(self, side: Side, resting: list[Side], seconds: float) -> list[Measurement]:
         with fresh_topic(side, _PARTITIONS) as topic:
-            produced = self._produce(side, resting, topic, seconds)
             reading = seconds * _READING_SHARE
+            produced = self._produce(side, resting, topic, seconds - reading)
             return [produced, self._consume(side, resting, topic, produced.records, reading)]
 
     def _produce(

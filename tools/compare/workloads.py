@@ -18,7 +18,7 @@ from tools.compare.perf_test import PerfTest
 from tools.compare.report import Report, Sample
 from tools.compare.rounds import Rounds, is_level, say
 from tools.compare.search import highest_rate
-from tools.compare.sides import KAFKA, OURS, TITLES
+from tools.compare.sides import KAFKA, OURS, TITLES, Side
 from tools.compare.topics import create_topic, wait_until_serving
 from tools.compare.workload import RATE_MISSED, Measurement, Workload
 
@@ -98,12 +98,13 @@ class Comparison:
         self._paced(names.FLUSH_LATENCY, FLUSHED, rate, seconds)
 
     def start(self) -> None:
+        if any(sample.phase == names.START for sample in self.report.samples):
+            return  # the failover rounds have timed their clusters' starts
         self.clusters.close()
         for _ in range(self.options.rounds):
             for name in self.options.sides:
                 with self.clusters.new(name) as side:
-                    seconds = faults.seconds_to_first_write(side)
-                self._record(Sample(names.START, names.FIRST_WRITE, name, seconds))
+                    self._time_start(side)
 
     def failover(self) -> None:
         self.clusters.close()
@@ -117,10 +118,16 @@ class Comparison:
             if KAFKA in self.options.sides:
                 self._fail_leaders(KAFKA, our_timeouts, of_controller)
 
+    def _time_start(self, side: Side) -> None:
+        seconds = faults.seconds_to_first_write(side)
+        self._record(Sample(names.START, names.FIRST_WRITE, side.name, seconds))
+
     def _fail_leaders(
         self, name: str, kafka_config: dict[str, object] | None, of_controller: bool
     ) -> None:
         with self.clusters.new(name, kafka_config) as side:
+            if not kafka_config:
+                self._time_start(side)
             wait_until_serving(side)
             for phase, fault in _FAULTS.items():
                 topic = create_topic(side, faults.PARTITIONS)
@@ -160,6 +167,9 @@ class Comparison:
         most, seconds = max(most, least_passes), min(seconds, self.options.seconds)
         passes = {}
         for side in self.clusters.shared():
+            # A columnar pass begins with a second of its own, which is all that we need.
+            if isinstance(load, Columnar) and side.name != self._pacemaker:
+                continue
             done = passes[side.name] = self._rounds(load).warm(side, most, seconds)
             if side.is_jvm and done and not is_level(done):
                 self.report.notes.append(
@@ -211,4 +221,4 @@ LOADS: dict[str, Callable[[Comparison], None]] = {
     "flush": Comparison.flush,
     "columnar": Comparison.columnar,
 }
-WORKLOADS = LOADS | {"start": Comparison.start, "failover": Comparison.failover}
+WORKLOADS = LOADS | {"failover": Comparison.failover, "start": Comparison.start}
