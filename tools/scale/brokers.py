@@ -1,11 +1,11 @@
-"""Broker processes with one shard each and default settings, in a folder that is removed after."""
+"""Broker processes with one shard each, in a folder that is removed after."""
 
 import asyncio
 import os
 import signal
 import tempfile
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
@@ -14,6 +14,7 @@ import psutil
 from msgspec.structs import replace
 
 from streamcluster_broker.config.file import dump_settings
+from streamcluster_broker.settings import ConfigValue
 from streamcluster_cli.local.folder import ClusterFolder, Shape
 from streamcluster_cli.local.ports import LOOPBACK, reserved_ports
 from streamcluster_cli.local.process import BrokerProcess, http_get
@@ -85,9 +86,12 @@ class Brokers:
 
 @contextmanager
 def started_brokers(
-    count: int, parent: Path | None, advertised_host: str = LOOPBACK
+    count: int,
+    parent: Path | None,
+    advertised_host: str = LOOPBACK,
+    config: Mapping[str, ConfigValue] | None = None,
 ) -> Iterator[Brokers]:
-    shape = Shape(brokers=count)
+    shape = Shape(brokers=count, config=dict(config or {}))
     with (
         tempfile.TemporaryDirectory(prefix="streamcluster-scale-", dir=parent) as path,
         reserved_ports(shape.port_count) as first_port,

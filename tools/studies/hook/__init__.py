@@ -1,0 +1,1 @@
+"""On PYTHONPATH only for the processes whose writes a study changes."""
