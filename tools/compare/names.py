@@ -2,6 +2,7 @@
 
 PRODUCE = {acks: f"`perf-test`, produce, acks={acks}" for acks in ("1", "all")}
 CONSUME = {acks: f"`perf-test`, consume, acks={acks}" for acks in ("1", "all")}
+FIRST_READ = {acks: f"`perf-test`, first read, acks={acks}" for acks in ("1", "all")}
 KEYED = "`omb-100k` with keys"
 COLUMNAR = "Columnar, flat out"
 HIGHEST = "acks=all, flat out"

@@ -2,6 +2,8 @@
 
 import statistics
 import time
+import uuid
+from functools import partial
 
 from streamcluster_bench.perf_tools.output import parse_consumed, parse_produced, parse_windows
 from tools.compare import names
@@ -18,7 +20,7 @@ _STORED_SIZE = _RECORD_SIZE + 10
 _PRODUCER = ["batch.size=65536", "linger.ms=5"]
 _FIRST_GUESS_PER_SECOND = 100_000
 _MARGIN = 1.05
-_READING_SHARE = 0.2
+_READING_SHARE = 0.5
 
 
 class PerfTest:
@@ -33,9 +35,11 @@ class PerfTest:
 
     def run(self, side: Side, resting: list[Side], seconds: float) -> list[Measurement]:
         with fresh_topic(side, _PARTITIONS) as topic:
-            reading = seconds * _READING_SHARE
-            produced = self._produce(side, resting, topic, seconds - reading)
-            return [produced, self._consume(side, resting, topic, produced.records, reading)]
+            produced = self._produce(side, resting, topic, seconds)
+            read = partial(self._consume, side, resting, topic, produced.records)
+            # Some machines evict what nobody has read, so only later reads are sure to be warm.
+            first = read(names.FIRST_READ[self._acks], 0)
+            return [produced, first, read(names.CONSUME[self._acks], seconds * _READING_SHARE)]
 
     def _produce(
         self, side: Side, resting: list[Side], topic: Topic, seconds: float
@@ -74,7 +78,13 @@ class PerfTest:
         return Measurement(phase, records, records / elapsed, cost, latencies, fault)
 
     def _consume(
-        self, side: Side, resting: list[Side], topic: Topic, records: int, seconds: float
+        self,
+        side: Side,
+        resting: list[Side],
+        topic: Topic,
+        records: int,
+        phase: str,
+        seconds: float,
     ) -> Measurement:
         """Reads the topic again and again, since reading it once is over too soon."""
         window = Window(side, resting, topic, self._generator.cpu_seconds)
@@ -82,13 +92,13 @@ class PerfTest:
         reads: list[tuple[int, float]] = []
         while not reads or time.monotonic() < deadline:
             arguments = ["--num-records", str(records), "--timeout", "60000"]
-            arguments += ["--group", f"{topic.name}-{len(reads)}"]
+            arguments += ["--group", f"{topic.name}-{uuid.uuid4().hex}"]
             output = self._tool("kafka-consumer-perf-test", side, topic, arguments, window)
             reads.append(parse_consumed(output))
         cost = window.close(records)
         total, elapsed = sum(count for count, _ in reads), sum(took for _, took in reads)
         fault = "not every record was read" if any(n < records for n, _ in reads) else None
-        return Measurement(names.CONSUME[self._acks], total, total / elapsed, cost, fault=fault)
+        return Measurement(phase, total, total / elapsed, cost, fault=fault)
 
     def _tool(
         self, name: str, side: Side, topic: Topic, arguments: list[str], window: Window

@@ -12,12 +12,13 @@ BySide = Mapping[str, Sequence[float]]
 Cells = list[str]
 
 NO_FIGURE = "-"
-_PHASES = list(dict.fromkeys(target.phase for target in TARGETS))
+_PHASES = list(dict.fromkeys([*(target.phase for target in TARGETS), *names.FIRST_READ.values()]))
 _COST = [names.RATE, names.PER_CPU, names.COMPILER, names.MEMORY]
 _PACED = [names.RATE, names.P50, names.P99, names.P999, names.MEMORY]
 # The JSON report has every figure.
 _SHOWN = {
     **dict.fromkeys([*names.PRODUCE.values(), *names.CONSUME.values()], _COST),
+    **dict.fromkeys(names.FIRST_READ.values(), (names.RATE, names.PER_CPU)),
     names.KEYED: [*_COST, names.BATCH, names.P50, names.P99],
     names.FLUSH: [names.RATE, names.PER_CPU, names.MEMORY],
     names.COLUMNAR: [names.RATE, names.PER_CPU, names.STORED, names.DISK, names.MEMORY],
