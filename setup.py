@@ -31,9 +31,13 @@ def kernels() -> list[Extension]:
     ]
 
 
-setup(
-    packages=[package for folder in FOLDERS for package in find_packages(folder)],
-    package_dir={f"streamcluster_{name}": f"{name}/streamcluster_{name}" for name in FOLDERS},
-    ext_modules=cythonize(kernels(), build_dir="build/cython", include_path=FOLDERS),
-    options={"build_ext": {"parallel": os.cpu_count()}},
-)
+# Cython's worker processes may import this file.
+if __name__ == "__main__":
+    setup(
+        packages=[package for folder in FOLDERS for package in find_packages(folder)],
+        package_dir={f"streamcluster_{name}": f"{name}/streamcluster_{name}" for name in FOLDERS},
+        ext_modules=cythonize(
+            kernels(), build_dir="build/cython", include_path=FOLDERS, nthreads=os.cpu_count()
+        ),
+        options={"build_ext": {"parallel": os.cpu_count()}},
+    )

@@ -1,11 +1,10 @@
 """Fetch sessions. The errors and the order of answers are those that Kafka 4.4 gives."""
 
 import random
-import sys
 
 import pytest
 
-from streamcluster_broker.api import sessions
+from streamcluster_broker.api import session_reading, sessions
 from streamcluster_broker.metadata.topic_changes import DeleteTopic
 from streamcluster_broker.runtime import Lane
 from streamcluster_wire.errors import ErrorCode
@@ -113,30 +112,21 @@ def test_partitions_take_turns_when_a_reply_holds_only_one(stage, session):
     assert served == [0, 1, 2, 3] * 3
 
 
-def test_the_cost_of_a_fetch_does_not_grow_with_the_session(stage):
+def test_the_cost_of_a_fetch_does_not_grow_with_the_session(stage, monkeypatch):
     stage.add_topic("many", 60)
+    # Each look at a partition begins a result for it.
+    seen, result = [], session_reading.PartitionData
+    monkeypatch.setattr(session_reading, "PartitionData", lambda **f: seen.append(f) or result(**f))
 
-    def calls(count, offset):
+    def looks(count, offset):
         session = Session(stage, {0: offset} | dict.fromkeys(range(1, count), 0), "many")
         stage.put("many", 0, b"x")
-        seen = []
-
-        def trace(frame, *_):
-            if "/api/sess" in frame.f_code.co_filename or "/api/read" in frame.f_code.co_filename:
-                seen.append(frame.f_code.co_name)
-                return trace
-            return None
-
-        before = sys.gettrace()
-        sys.settrace(trace)
-        try:
-            assert news(session.fetch()) == {0: [b"x"]}
-            assert news(session.fetch({0: offset + 1}, min_bytes=1, max_wait_ms=5)) == {}
-        finally:
-            sys.settrace(before)
+        seen.clear()
+        assert news(session.fetch()) == {0: [b"x"]}
+        assert news(session.fetch({0: offset + 1}, min_bytes=1, max_wait_ms=5)) == {}
         return len(seen)
 
-    assert 0 < calls(60, 0) == calls(2, 1)
+    assert 0 < looks(60, 0) == looks(2, 1)
 
 
 def test_errors_of_the_session_itself(session):

@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 
 TARGETS = ("decoders", "handlers", "logins", "native", "batches", "segments", "fetched", "pushed")
-# The handlers are plain Python, and get through far more inputs without the sanitizer.
+# The handlers use no pointers. They run from source, and far faster without the sanitizer.
 SANITIZED = ("decoders", "batches", "segments", "fetched", "pushed")
 ROOT = Path(__file__).parents[2]
 WORK = ROOT / ".cache/fuzz"

@@ -7,10 +7,13 @@ from pathlib import Path
 import atheris
 
 from tests.fuzz.__main__ import SANITIZED
+from tests.harness.uncompiled import pass_over_kernels
 
 
 def main() -> None:
     name, corpus, *flags = sys.argv[1:]
+    if name not in SANITIZED:
+        pass_over_kernels()
     packages = ["streamcluster_wire", "streamcluster_broker", "streamcluster_client"]
     with atheris.instrument_imports(include=packages):
         target = importlib.import_module(f"tests.fuzz.{name}")

@@ -1,13 +1,10 @@
 """Bugs to plant in the broker, which show that the simulator's checks can fail."""
 
-import sys
-from importlib.abc import MetaPathFinder
 from importlib.machinery import SourceFileLoader
-from importlib.util import spec_from_file_location
 from pathlib import Path
 from typing import NamedTuple
 
-import streamcluster_broker
+from tests.harness.uncompiled import FOLDER, pass_over_kernels
 
 
 class Bug(NamedTuple):
@@ -84,22 +81,16 @@ BUGS |= TRANSACTION_BUGS | COMPACTION_BUGS
 
 
 def plant(name: str) -> None:
-    """Call this before the module is imported. No file is changed."""
+    """Call this before the broker is imported. No file is changed."""
     bug = BUGS[name]
-    module = f"{streamcluster_broker.__name__}.{bug.module}"
-    path = Path(streamcluster_broker.__file__).parent / f"{bug.module.replace('.', '/')}.py"
+    path = FOLDER / f"{bug.module.replace('.', '/')}.py"
     source = path.read_text()
-    assert module not in sys.modules
     assert source.count(bug.right) == 1, f"{name} no longer fits {path}"
 
     class Loader(SourceFileLoader):
-        def get_code(self, _name):
+        def get_code(self, module):
+            if Path(self.path) != path:
+                return super().get_code(module)
             return compile(source.replace(bug.right, bug.wrong), path, "exec")
 
-    class Finder(MetaPathFinder):
-        def find_spec(self, name, *_):
-            if name == module:
-                return spec_from_file_location(name, path, loader=Loader(name, str(path)))
-            return None
-
-    sys.meta_path.insert(0, Finder())
+    pass_over_kernels(Loader)

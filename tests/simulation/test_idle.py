@@ -1,14 +1,15 @@
 """A leader with nothing to do is passed over by the tick, and must notice when that ends."""
 
-from streamcluster_broker.replication.feed import Feed
+from streamcluster_broker.replication.hand_back import HandBack
 from tests.simulation.scene import A, B, C
 
 LONG_REST_SECONDS = 10
 
 
 def test_an_idle_partition_costs_a_tick_no_look_at_its_followers(scene, monkeypatch):
-    looks, tick = [], Feed.tick
-    monkeypatch.setattr(Feed, "tick", lambda feed, now: (looks.append(now), tick(feed, now)))
+    # Each look at the followers ends with this call.
+    looks, consider = [], HandBack.consider
+    monkeypatch.setattr(HandBack, "consider", lambda *call: (looks.append(call), consider(*call)))
     scene.run(5)
     assert not looks
     scene.write()

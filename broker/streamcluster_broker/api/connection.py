@@ -1,3 +1,5 @@
+# cython: language_level=3, binding=False, auto_pickle=False, annotation_typing=False
+# cython: nonecheck=True
 """One client connection: frames in, replies out in the order of the requests.
 
 As in Kafka, a request starts only when all before it are answered. The exception is a run of
@@ -190,9 +192,12 @@ class Connection:
         request.latency.observe(self._runtime.now() - request.timed_from)
         unanswered, stream = self._unanswered, self.stream
         backlog = stream.backlog
-        while unanswered and (ready := unanswered[0].chunks) is not None:
+        while unanswered:
+            head = unanswered[0]
+            if head.chunks is None:
+                break
             unanswered.popleft()
-            for chunk in ready:
+            for chunk in head.chunks:
                 if isinstance(chunk, FileSlice):
                     stream.write_file(chunk)
                 else:

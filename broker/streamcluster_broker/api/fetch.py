@@ -1,3 +1,5 @@
+# cython: language_level=3, binding=False, auto_pickle=False, annotation_typing=False
+# cython: nonecheck=True
 """Fetch: a request names all that it wants, or builds on its session's earlier ones."""
 
 from streamcluster_broker.api.call import Call, Handlers
@@ -83,8 +85,6 @@ def _refusal_of_all(request: FetchRequest, version: int) -> FetchResponse:
 
 class _PlainReading(Reading):
     """Outside any session: every partition that it names is in the answer."""
-
-    __slots__ = ("_response",)
 
     def start(self) -> None:
         self._response = FetchResponse()

@@ -1,3 +1,5 @@
+# cython: language_level=3, binding=False, auto_pickle=False, annotation_typing=False
+# cython: nonecheck=True
 """Produce: append each batch, and answer once it is as durable as the client asked."""
 
 from collections.abc import Iterator
@@ -45,8 +47,6 @@ _Write = tuple[str | bytes, PartitionProduceData, PartitionProduceResponse]
 class _Reply:
     """A response that waits for some of its partitions."""
 
-    __slots__ = ("acks", "api", "call", "failed", "parts", "response", "waiting")
-
     def __init__(self, api: "ProduceApi", call: Call, response: ProduceResponse, acks: int) -> None:
         self.api = api
         self.acks = acks
@@ -79,13 +79,11 @@ class _Reply:
 class _Part:
     """Implements `Waiter` for one partition of a reply."""
 
-    __slots__ = ("_reply", "_result")
-
     def __init__(self, reply: _Reply, result: PartitionProduceResponse) -> None:
         self._reply: _Reply | None = reply
         self._result = result
-        reply.waiting += 1
-        reply.parts.append(self)
+        self._reply.waiting += 1
+        self._reply.parts.append(self)
 
     def settle(self, error: int) -> None:
         reply, self._reply = self._reply, None

@@ -1,3 +1,5 @@
+# cython: language_level=3, binding=False, auto_pickle=False, annotation_typing=False
+# cython: nonecheck=True
 """One Fetch request: it answers with committed batches, or waits until there are enough."""
 
 from streamcluster_broker.api.call import Call
@@ -60,11 +62,6 @@ class Surroundings:
 
 class Reading:
     """A subclass says which partitions to read, how to wait for them, and what to answer."""
-
-    __slots__ = (
-        "_call", "_cold_reads", "_finished", "_has_waited", "_is_due", "_is_urgent", "_permit",
-        "_reach", "_request", "_shard", "_wanted", "_warmings_left", "_watching",
-    )  # fmt: skip
 
     def __init__(
         self,

@@ -1,3 +1,5 @@
+# cython: language_level=3, binding=False, auto_pickle=False, annotation_typing=False
+# cython: nonecheck=True
 """One request, from when it is decoded until its reply is encoded."""
 
 from __future__ import annotations
@@ -24,10 +26,6 @@ FOREVER = float("inf")
 class Request:
     """Implements `Call`."""
 
-    __slots__ = (
-        "_connection", "_correlation_id", "api", "chunks", "client_id", "deadline", "expire",
-        "latency", "timed_from", "version",
-    )  # fmt: skip
     is_peer = False
     throttle_ms = 0
 

@@ -1,3 +1,5 @@
+# cython: language_level=3, binding=False, auto_pickle=False, annotation_typing=False
+# cython: nonecheck=True
 """A Fetch in a session: it looks only at the ready partitions, and answers only with news."""
 
 from operator import attrgetter
@@ -14,8 +16,6 @@ _FAR = Reach.FAR
 
 
 class SessionReading(Reading):
-    __slots__ = ("_looked_at", "_session")
-
     def start(self, session: Session) -> None:
         self._session, session.reading = session, self
         self._looked_at: list[tuple[Entry, PartitionData]] = []

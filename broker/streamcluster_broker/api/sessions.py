@@ -1,3 +1,5 @@
+# cython: language_level=3, binding=False, auto_pickle=False, annotation_typing=False
+# cython: nonecheck=True
 """Fetch sessions (KIP-227): what each client wants, and which of its partitions have news.
 
 A partition with nothing to tell is not looked at. It waits among its source's watchers, and the
@@ -35,10 +37,6 @@ _INT32_MAX = 2**31 - 1
 class Entry:
     """One partition of a session. It is ready, or watches its source, or both."""
 
-    __slots__ = (
-        "key", "name", "sent_start", "sent_watermark", "session", "source", "turn", "wanted",
-    )  # fmt: skip
-
     def __init__(self, session: Session, key: str | bytes, wanted: FetchPartition) -> None:
         self.session = session
         self.key = key
@@ -48,7 +46,7 @@ class Entry:
         self.name = ""
         self.sent_watermark = self.sent_start = UNSENT
         # Entries are read in this order, and one that brings records goes to the back.
-        self.turn = session.turns = session.turns + 1
+        self.turn = self.session.turns = self.session.turns + 1
 
     def wake(self) -> None:
         session = self.session
@@ -195,7 +193,10 @@ class Sessions:
 
     def _close_stale(self) -> None:
         moment = self._runtime.now() - STALE_SECONDS
-        while self._by_id and (oldest := next(iter(self._by_id.values()))).used_at < moment:
+        while self._by_id:
+            oldest = next(iter(self._by_id.values()))
+            if oldest.used_at >= moment:
+                break
             if oldest.reading is None:
                 self._close(oldest)
             else:

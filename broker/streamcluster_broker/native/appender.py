@@ -1,3 +1,5 @@
+# cython: language_level=3, binding=False, auto_pickle=False, annotation_typing=False
+# cython: nonecheck=True
 """A stream of batches into one partition.
 
 They are acknowledged in order, and the first that fails ends the stream. So what is in the log is
@@ -47,11 +49,6 @@ class _Ticket:
 
 
 class Appender:
-    __slots__ = (
-        "_acks", "_base", "_count", "_end", "_is_ending", "_session", "_tag", "_tickets",
-        "is_dropped", "leader", "number",
-    )  # fmt: skip
-
     def __init__(self, session: NativeSession, number: int, leader: Leader, acks: int) -> None:
         self._session = session
         self.number = number

@@ -1,3 +1,5 @@
+# cython: language_level=3, binding=False, auto_pickle=False, annotation_typing=False
+# cython: nonecheck=True
 """A client connection once it has left Kafka's protocol: frames in, and its streams' frames out.
 
 The `Connection` still owns the socket, the lease, the turns and who the client is.

@@ -1,3 +1,5 @@
+# cython: language_level=3, binding=False, auto_pickle=False, annotation_typing=False
+# cython: nonecheck=True
 """One partition's committed batches, pushed to a client for as long as its credit lasts."""
 
 from __future__ import annotations
@@ -25,11 +27,6 @@ _pack_head = RECORDS_HEAD.pack
 
 
 class Subscription:
-    __slots__ = (
-        "_credit", "_is_warming", "_offset", "_only_committed", "_session", "_tag", "_wake",
-        "is_dropped", "leader", "number",
-    )  # fmt: skip
-
     def __init__(
         self, session: NativeSession, number: int, leader: Leader, wanted: Subscribe
     ) -> None:

@@ -1,3 +1,5 @@
+# cython: language_level=3, binding=False, auto_pickle=False, annotation_typing=False
+# cython: nonecheck=True
 """A `Stream` on a non-blocking socket, plain or with TLS.
 
 It drives the socket itself, since the loop's transports cannot use `sendfile`.

@@ -1,3 +1,5 @@
+# cython: language_level=3, binding=False, auto_pickle=False, annotation_typing=False
+# cython: nonecheck=True
 """The `Runtime` of a real broker: the event loop, and a thread for each lane that is in use."""
 
 import asyncio
@@ -5,7 +7,7 @@ import os
 import threading
 import time
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
@@ -25,11 +27,13 @@ class LoopRuntime:
         self._turn_due = False
         # Callers keep one job in flight for each log or connection, which bounds these.
         self._lanes: dict[Lane, SimpleQueue[_Job]] = {}
+        self._running_loop: asyncio.AbstractEventLoop | None = None
         self.now = time.monotonic
 
-    @cached_property
     def _loop(self) -> asyncio.AbstractEventLoop:
-        return asyncio.get_running_loop()
+        if self._running_loop is None:
+            self._running_loop = asyncio.get_running_loop()
+        return self._running_loop
 
     def wall_ms(self) -> int:
         return time.time_ns() // 1_000_000
@@ -41,17 +45,17 @@ class LoopRuntime:
         self._deferred.append(callback)
         if not self._turn_due:
             self._turn_due = True
-            self._loop.call_soon(self._end_turn)
+            self._loop().call_soon(self._end_turn)
 
     def call_later(self, seconds: float, callback: Callable[[], None]) -> Timer:
-        return self._loop.call_later(seconds, callback)
+        return self._loop().call_later(seconds, callback)
 
     def offload(
         self, lane: Lane, job: Callable[[], T], done: Callable[[T | Exception], None]
     ) -> None:
         if lane not in self._lanes:
             jobs = self._lanes[lane] = SimpleQueue()
-            work = partial(_work, self._loop, jobs)
+            work = partial(_work, self._loop(), jobs)
             threading.Thread(target=work, name=lane.value, daemon=True).start()
         self._lanes[lane].put((job, done))
 
@@ -63,7 +67,7 @@ class LoopRuntime:
             if not self._deferred:
                 self._turn_due = False
                 return
-        self._loop.call_soon(self._end_turn)
+        self._loop().call_soon(self._end_turn)
 
 
 def _work(loop: asyncio.AbstractEventLoop, jobs: SimpleQueue[_Job]) -> None:

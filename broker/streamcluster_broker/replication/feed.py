@@ -1,3 +1,5 @@
+# cython: language_level=3, binding=False, auto_pickle=False, annotation_typing=False
+# cython: nonecheck=True
 """A leader's view of one follower: what it has, and what it is sent next."""
 
 from __future__ import annotations
@@ -19,6 +21,7 @@ _UNTOLD = Standing(b"", 0, 0)
 class Feed:
     def __init__(self, leader: Leader, node: int, now: float) -> None:
         self._leader = leader
+        self._log = leader.log
         self.node = node
         self.link: Link | None = None
         self.next_offset = UNKNOWN
@@ -42,8 +45,8 @@ class Feed:
         self.unbind()
         self.link = link
         self.next_offset = offset
-        self.owed_start = self._leader.log.start_offset
-        self._purged_at_bind = self._leader.log.cleaning.purged
+        self.owed_start = self._log.start_offset
+        self._purged_at_bind = self._log.cleaning.purged
         link.feeds[self._leader.stream] = self
         link.catch_up(self)
 
@@ -69,7 +72,7 @@ class Feed:
     def send_from_log(self) -> bool:
         """Send the next run of batches, and say whether more could follow at once."""
         leader, link = self._leader, self.link
-        log = leader.log
+        log = self._log
         if link is None or self._warming or self.next_offset >= log.end_offset:
             return False
         overtaken = log.cleaning.purged.strands(self._purged_at_bind, self.next_offset)
@@ -104,7 +107,7 @@ class Feed:
         return len(data) > 0 and self.next_offset < log.end_offset
 
     def tick(self, now: float) -> None:
-        log, link = self._leader.log, self.link
+        log, link = self._log, self.link
         if link is None:
             return
         if self.acknowledged >= self._goal:
@@ -118,11 +121,11 @@ class Feed:
         """It is in sync and holds everything, or it is out of sync and away."""
         if self.link is None:
             return not self.gates
-        return self.gates and self.acknowledged >= self._leader.log.end_offset
+        return self.gates and self.acknowledged >= self._log.end_offset
 
     def send_marks(self) -> None:
         """With no reader at the follower these need not be prompt, and wait for the tick."""
-        log, link = self._leader.log, self.link
+        log, link = self._log, self.link
         if link is None:
             return
         if self.sent_watermark != log.high_watermark:
@@ -134,7 +137,7 @@ class Feed:
 
     def restart_clock(self, now: float) -> None:
         self.caught_up_at = self._goal_at = now
-        self._goal = self._leader.log.end_offset
+        self._goal = self._log.end_offset
 
     def _tell_readers(self) -> None:
         if self.standing.has_readers:

@@ -1,3 +1,5 @@
+# cython: language_level=3, binding=False, auto_pickle=False, annotation_typing=False
+# cython: nonecheck=True
 """One partition, for one leader epoch in which this shard follows it.
 
 The log is cut only where the leader's epochs show that the two differ, never at the high watermark,

@@ -1,3 +1,5 @@
+# cython: language_level=3, binding=False, auto_pickle=False, annotation_typing=False
+# cython: nonecheck=True
 """One partition, for one leader epoch in which this shard leads it.
 
 Safety: the high watermark passes a record only when the committed in-sync set holds it, and so
@@ -27,6 +29,7 @@ from streamcluster_broker.replication.protocol import (
     Follow,
     Restart,
 )
+from streamcluster_broker.replication.readable import Readable
 from streamcluster_broker.replication.recompression import conformed
 from streamcluster_broker.replication.redirect import refuse_after_handover
 from streamcluster_broker.replication.timestamps import ALWAYS_CHECK, check_timestamps
@@ -69,25 +72,19 @@ class CallbackWaiter:
         return False
 
 
-class Leader:
+class Leader(Readable):
     def __init__(self, replica: Replica, log: Log, stream: int) -> None:
+        super().__init__(log, replica.partition.leader_epoch)
         self._replica = replica
         self.host = replica.host
-        self.log = log
         self.stream = stream
         self.config = replica.config
         self.topic = replica.topic.name
         self.index = replica.index
         self.fields = replica.fields
-        self.epoch = replica.partition.leader_epoch
-        # An earlier leader may have shown clients a high watermark as high as this.
-        self.inherited_end = log.end_offset
         log.stop_copying()
-        self.active = True
         self.accepts_writes = True
         self.has_min_isr = False
-        # Called once when the high watermark or the start next moves, or this leader resigns.
-        self.watchers: dict[Callable[[], None], None] = {}
         # Told the producer's id, and whether it commits, as soon as a marker is in the log.
         self.on_marker: Callable[[int, bool], None] | None = None
 
@@ -431,8 +428,3 @@ class Leader:
     def _fail_waiters(self, error: ErrorCode) -> None:
         while self._waiters:
             self._waiters.popleft()[1].settle(error)
-
-    def _wake_watchers(self) -> None:
-        watchers, self.watchers = self.watchers, {}
-        for wake in watchers:
-            wake()

@@ -1,3 +1,5 @@
+# cython: language_level=3, binding=False, auto_pickle=False, annotation_typing=False
+# cython: nonecheck=True
 """The one connection between two shards, which carries replication and calls both ways."""
 
 from __future__ import annotations

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from streamcluster_broker.replication.readable import Readable
 from streamcluster_broker.runtime import Runtime
 from streamcluster_broker.storage.log import Log
 
@@ -9,24 +10,16 @@ from streamcluster_broker.storage.log import Log
 UNREAD_SECONDS = 10.0
 
 
-class Mirror:
-    """To a reader it looks like a `Leader`. Once it has ended, it stays so."""
-
+class Mirror(Readable):
     def __init__(self, runtime: Runtime, log: Log, epoch: int, report: Callable[[], None]) -> None:
+        super().__init__(log, epoch)
         self._runtime = runtime
         # Tells the leader of any change in this replica's standing.
         self.report = report
         self._read_at = runtime.now()
-        self.log = log
-        self.epoch = epoch
-        self.active = True
         self.has_readers = False
-        # The leader may have shown a new reader a high watermark as high as this.
-        self.inherited_end = log.end_offset
         # Where the leader last said that its own log starts.
         self.leaders_start = 0
-        # Called once when the high watermark or the start next moves, or this ends.
-        self.watchers: dict[Callable[[], None], None] = {}
 
     def reader_came(self) -> None:
         if not self.has_readers:
@@ -50,8 +43,3 @@ class Mirror:
         if not self.has_readers:
             self.has_readers = True
             self.report()
-
-    def _wake_watchers(self) -> None:
-        watchers, self.watchers = self.watchers, {}
-        for wake in watchers:
-            wake()

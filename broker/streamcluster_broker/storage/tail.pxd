@@ -1,5 +1,6 @@
 cimport cython
 
+from streamcluster_broker.storage.marks cimport Marks
 from streamcluster_broker.storage.producers cimport ProducerTable
 from streamcluster_broker.storage.segment cimport Segment
 
@@ -20,8 +21,8 @@ cdef class RecentBatches:
     @cython.locals(count=cython.longlong, at=cython.longlong)
     cdef _keep_from(self, long long first)
 
-cdef class Tail:
-    cdef public long long end_offset, size, last_epoch, _room, _noted_epoch
+cdef class Tail(Marks):
+    cdef public long long size, last_epoch, _room, _noted_epoch
     cdef public bint _noted_gaps
     cdef readonly ProducerTable producers
     cdef public object epochs

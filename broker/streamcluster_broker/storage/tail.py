@@ -11,6 +11,7 @@ from contextlib import suppress
 from streamcluster_broker.storage.descriptors import SharedFile
 from streamcluster_broker.storage.epochs import EpochHistory
 from streamcluster_broker.storage.files import FileSlice, FileSystem, write_all
+from streamcluster_broker.storage.marks import Marks
 from streamcluster_broker.storage.producers import ProducerTable
 from streamcluster_broker.storage.segment import Segment
 from streamcluster_wire.batch import BatchInfo, check_crc, stamp
@@ -79,9 +80,9 @@ class RecentBatches:
         self._old = max(self._old - first, 0)
 
 
-class Tail:
+class Tail(Marks):
     def __init__(self, files: FileSystem) -> None:
-        self.end_offset = 0
+        super().__init__()
         self.size = 0
         self.last_epoch = -1
         self.producers = ProducerTable()

@@ -64,13 +64,6 @@ class TransactionalLog(CheckedLog):
         self._windows: list[tuple[float, int, _Window]] = []
         self._reindexing = False
 
-    @property
-    def last_stable_offset(self) -> int:
-        table, watermark = self.transactions, self.high_watermark
-        if watermark > table.last_marker and not table.open:
-            return watermark
-        return max(table.stable_offset(watermark), self.start_offset)
-
     def aborted_between(self, start: int, end: int) -> list[tuple[int, int]] | None:
         """The producer id and first offset of each of `aborted_spans`."""
         spans = self.aborted_spans(start, end)
