@@ -33,8 +33,6 @@ MAX_CONTROL_BYTES = 1024
 MAX_UNSETTLED = 4096
 MAX_BACKLOG = 4 << 20
 PUSH_BYTES = 1 << 20
-# A client can check and use a frame of this size while it is still in its CPU's cache.
-PIECE_BYTES = 256 << 10
 CROWDED_BYTES = 64 << 10
 # The clock is read after about this much input, in which a frame counts for the second more.
 _CHECK_BYTES, _FRAME_BYTES = 256 << 10, 4 << 10
@@ -179,7 +177,7 @@ class NativeSession:
                 return
             subscription = next(iter(ready))
             del ready[subscription]
-            if subscription.push(min(room, PIECE_BYTES)):
+            if subscription.push(room):
                 ready[subscription] = None
         self._is_push_due = False
 
