@@ -241,6 +241,17 @@ def test_what_went_cold_is_checked_again_even_if_read_ahead_brings_it_back(rig):
     assert served(rig, log, stored, 1) == but(90, 91)
 
 
+def test_what_was_warmed_and_evicted_again_is_not_read_on_the_loop(rig):
+    log = rig.open()
+    stored = fill(log)
+    rig.runtime.advance(11)
+    rig.call(log.warm, 0, 1)
+    assert log.read(0, log.end_offset, 1) == (stored[0], 1)
+    rig.disk.cold = True
+    assert log.read(0, log.end_offset, 1) is None
+    assert rig.read(log, 0, max_bytes=1) == (stored[0], 1)
+
+
 def test_verify_checks_even_the_newest_batches_and_crosses_segments(rig):
     log = rig.open(segment_bytes=SEGMENT_BYTES)
     stored = fill(log)

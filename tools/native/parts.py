@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from streamcluster_bench.result import Result, Verdict
-from tools.compare import bench, machine
+from tools.compare import bench, machine, memory
 from tools.compare.errors import CompareError
 from tools.compare.rounds import say
 from tools.compare.sides import Side
@@ -77,8 +77,9 @@ class Parts:
             for name in reversed(list(contenders)) if number % 2 else contenders:
                 wait_until(lambda: self.side.disk_bytes() < _LEFT_OVER_BYTES, "data to be removed")
                 machine.flush()
-                machine.touch_memory(round(size * (1 + WARMUP_SHARE)) + _SPARE_BYTES)
-                for comparison, figure in zip(pair, contenders[name](), strict=True):
+                with memory.touched(round(size * (1 + WARMUP_SHARE)) + _SPARE_BYTES):
+                    figures = contenders[name]()
+                for comparison, figure in zip(pair, figures, strict=True):
                     comparison.rounds.setdefault(name, []).append(figure)
                     say(f"Round {number + 1}, {comparison.title}, {name}: {figure:,.0f}")
 

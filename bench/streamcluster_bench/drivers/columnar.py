@@ -22,6 +22,8 @@ from streamcluster_client.cluster import ProtocolName
 from streamcluster_wire.errors import ErrorCode
 
 _SESSION_SECONDS = 12
+# What suits each. A Fetch's answer is read whole, while native credit only keeps the pipe full.
+_FETCH_SIZES = {"kafka": 8 << 20, "native": 32 << 20}
 
 
 @contextmanager
@@ -87,6 +89,7 @@ class _Consumer:
             group=source.group,
             commit_interval=plan.commit_interval or None,
             partition_fetch_size=plan.partition_fetch_size,
+            fetch_size=_FETCH_SIZES[protocol],
             fetch_min_bytes=plan.fetch_min_size,
             fetch_max_wait=plan.fetch_wait,
             # A group can be removed only once a killed worker's members have expired.

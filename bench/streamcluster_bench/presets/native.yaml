@@ -14,3 +14,4 @@ recordSize: 256
 acks: 1
 linger: 5ms
 batchSize: 1Mi
+partitionFetchSize: 2Mi

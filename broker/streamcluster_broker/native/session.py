@@ -31,8 +31,8 @@ MAX_CONTROL_BYTES = 1024
 # A client is not read from while this many answers wait for followers or the disk, or while it
 # leaves this much unread. Records stop sooner, so that they never hold up a client's appends.
 MAX_UNSETTLED = 4096
-MAX_BACKLOG = 4 << 20
-PUSH_BYTES = 1 << 20
+MAX_BACKLOG = 6 << 20
+PUSH_BYTES = 2 << 20
 CROWDED_BYTES = 64 << 10
 # The clock is read after about this much input, in which a frame counts for the second more.
 _CHECK_BYTES, _FRAME_BYTES = 256 << 10, 4 << 10

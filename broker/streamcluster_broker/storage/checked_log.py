@@ -9,7 +9,6 @@ from bisect import bisect_right
 from collections.abc import Callable
 from functools import partial
 from operator import attrgetter
-from typing import NamedTuple
 
 from streamcluster_broker.runtime import Lane
 from streamcluster_broker.storage.checker import Checker
@@ -23,6 +22,7 @@ from streamcluster_broker.storage.reader import (
     ColdError,
     SegmentReader,
     Survey,
+    Warmed,
     survey,
     warm_segment,
 )
@@ -33,7 +33,7 @@ from streamcluster_broker.storage.writer import LogWriter, Services
 
 logger = logging.getLogger(__name__)
 
-# How long warmed data counts as cached, and how long an unused index stays in memory.
+# How long a warmed read is remembered, and how long an unused index stays in memory.
 _WARM_SECONDS = 5.0
 _INDEX_SECONDS = 10.0
 
@@ -41,12 +41,6 @@ BASE_OFFSET = attrgetter("base_offset")
 
 Job = Callable[[Segment], Survey]
 Surveyed = tuple[Segment, Survey] | Exception
-
-
-class _Warmed(NamedTuple):
-    at: float
-    segment: Segment
-    checked_end: int
 
 
 class CheckedLog(LogWriter):
@@ -60,7 +54,7 @@ class CheckedLog(LogWriter):
         # The first offset known to be unreadable, and who hears when that is set or lowered.
         self.damaged_at = self._first_damage()
         self.on_damage: Callable[[], None] | None = None
-        self._warmed: dict[int, _Warmed] = {}
+        self._warmed: dict[int, Warmed] = {}
         # The positions that need a check, by the segment's serial number.
         self._unchecked: dict[int, Ranges] = {}
         self._distrust_all()
@@ -93,17 +87,19 @@ class CheckedLog(LogWriter):
         start, end = segment.mark(number)[1], segment.size
         if unchecked := self._unchecked.get(segment.serial):
             end = min(end, unchecked.first_from(start))
-        warm = False
         if (warmed := self._warmed.get(offset)) and warmed.segment is segment:
-            warm, end = True, max(end, warmed.checked_end)
+            end = max(end, warmed.checked_end)
+        else:
+            warmed = None
         if end == start:
             return None
-        reader = SegmentReader(self.services.files, segment, self.file_of(segment), end, warm)
+        reader = SegmentReader(self.services.files, segment, self.file_of(segment), end, warmed)
         try:
             return reader.read(number, first, limit_offset, max_bytes)
         except ColdError:
             # Read-ahead will bring in what follows, which would then pass for having stayed.
             self._distrust(segment.serial, start, segment.size)
+            self._warmed = {}
             return None
         except (LogDamagedError, FileNotFoundError) as error:
             self.verify(first, max_bytes)
@@ -131,7 +127,8 @@ class CheckedLog(LogWriter):
                 return
             if unchecked := self._unchecked.get(segment.serial):
                 unchecked.remove(found.start, sound_end)
-            self._warmed[offset] = _Warmed(self.services.runtime.now(), segment, sound_end)
+            now = self.services.runtime.now()
+            self._warmed[offset] = Warmed(now, segment, sound_end, found.is_blind)
             done(None)
 
         def job(segment: Segment) -> Job:

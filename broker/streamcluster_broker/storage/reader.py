@@ -18,17 +18,32 @@ class ColdError(Exception):
     """The bytes are not in the page cache."""
 
 
+class Warmed(NamedTuple):
+    """A job has lately prepared a read from one offset."""
+
+    at: float
+    segment: Segment
+    checked_end: int
+    is_blind: bool
+
+
 class SegmentReader:
-    """Looks at no byte from `checked_end` on. If `warm`, it takes all before that for cached."""
+    """Looks at no byte from `checked_end` on."""
 
     def __init__(
-        self, files: FileSystem, segment: Segment, file: SharedFile, checked_end: int, warm: bool
+        self,
+        files: FileSystem,
+        segment: Segment,
+        file: SharedFile,
+        checked_end: int,
+        warmed: Warmed | None,
     ) -> None:
         self._files = files
         self._segment = segment
         self._file = file
         self._checked_end = checked_end
-        self._warm = warm
+        self._was_warmed = warmed is not None
+        self._presumes_cached = warmed is not None and warmed.is_blind
 
     def read(self, number: int, offset: int, limit_offset: int, max_bytes: int) -> Read | None:
         """`number` is the last mark before `offset`. None if more must be checked first."""
@@ -45,11 +60,11 @@ class SegmentReader:
         if not start < end <= checked_end:
             raise LogDamagedError(f"{self._file.path} has a damaged batch near byte {start}")
         held_back = room < max_bytes and checked_end < segment.size and end_offset < limit_offset
-        if held_back and not self._warm:
+        if held_back and not self._was_warmed:
             return None
         if end - start < SLICE_BYTES:
             return self._bytes(start, end - start), end_offset
-        if self._warm:
+        if self._presumes_cached:
             self._bytes(end - 1, 1)  # The file may have been cut.
         elif not self._files.is_cached(self._file.open(), start, end):
             raise ColdError
@@ -78,7 +93,7 @@ class SegmentReader:
 
     def _bytes(self, position: int, length: int) -> bytes:
         fd = self._file.open()
-        if self._warm:
+        if self._presumes_cached:
             return read_exactly(self._files, fd, length, position)
         data = self._files.pread_cached(fd, length, position)
         if data is None:
@@ -94,6 +109,8 @@ class Survey(NamedTuple):
     damage: list[BadBlockError]
     index_was_sound: bool
     was_cold: bool = False
+    # What was just read does not show as cached, so the file system cannot tell.
+    is_blind: bool = False
 
 
 def survey(offset: int, max_bytes: int, checker: Checker, segment: Segment) -> Survey:
@@ -112,9 +129,10 @@ def warm_segment(
     start, end = blocks_around(segment, offset, max_bytes)
     if start == end:
         return Survey(start, end, [], sound)
-    cold = True
     with suppress(FileNotFoundError), opened(files, data_path(checker.folder, segment)) as fd:
         cold = not files.is_cached(fd, start, end)
         if not cold and unchecked.first_from(start) >= end:
             return Survey(start, end, [], sound)
-    return Survey(start, end, list(checker.damage(segment, start, end)), sound, cold)
+        damage = list(checker.damage(segment, start, end))
+        return Survey(start, end, damage, sound, cold, not files.is_cached(fd, start, end))
+    return Survey(start, end, list(checker.damage(segment, start, end)), sound, True, True)

@@ -21,7 +21,7 @@ FEATURES_REQUEST = ApiVersionsRequest(
 _LARGEST_FRAME = 1 << 30
 # After this much the reader gets its turn: the records are still in the CPU's cache, and credit
 # goes back before the broker runs short of it.
-_BYTES_PER_TURN = 512 << 10
+_BYTES_PER_TURN = 1 << 20
 _TICKS_PER_PING = 5
 # A session cannot be renewed, so at this share of its life the connection makes way for another.
 _RETIRE_AT = 0.8
