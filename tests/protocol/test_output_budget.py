@@ -1,11 +1,13 @@
 """Which slow reader is closed, on real sockets and files."""
 
+import asyncio
 import os
 import socket
 from contextlib import ExitStack
 
 import pytest
 
+from streamcluster_broker.net import client_channel
 from streamcluster_broker.net.budgets import InputBudget, OutputBudget
 from streamcluster_broker.net.client_channel import ClientChannel, Limits
 from streamcluster_broker.storage.descriptors import FileCache, SharedFile
@@ -19,6 +21,7 @@ class Loop:
 
     def __init__(self):
         self.time = 0.0
+        self.records_written = 0
         self.deferred = []
         self.call_soon = self.deferred.append
 
@@ -53,7 +56,7 @@ class Reader:
 async def rig():
     loop, crowded = Loop(), [False]
     output = OutputBudget(10 * MIB, 3, crowded.append)
-    limits = Limits(InputBudget(loop, MIB), output, receive_seconds=30, idle_seconds=600)
+    limits = Limits(InputBudget(loop, MIB), output, 30, 600, lambda: loop.records_written)
     with ExitStack() as sockets:
         yield loop, [Reader(loop, limits, sockets) for _ in range(4)], crowded
 
@@ -95,3 +98,23 @@ async def test_a_client_that_reads_nothing_for_the_idle_time_is_closed(rig):
     assert reader.channel.is_open
     reader.channel.check(601)
     assert "connections.max.idle.ms" in reader.refusal
+
+
+@pytest.mark.parametrize(("records_written", "first_turn"), [(0, 5000), (1, 1000)])
+async def test_a_backlog_goes_out_in_short_turns_only_while_producers_write(
+    rig, tmp_path, monkeypatch, records_written, first_turn
+):
+    monkeypatch.setattr(client_channel, "SHARED_TURN_BYTES", 1000)
+    loop, (reader, *_), _ = rig
+    reader.drained = lambda: None
+    content = os.urandom(5000)
+    (tmp_path / "log").write_bytes(content)
+    file = SharedFile(FileCache(OsFileSystem(), loop, 10), str(tmp_path / "log"))
+    loop.records_written = records_written
+    reader.channel.write_file(file.slice(0, 600))
+    reader.channel.write_file(file.slice(600, 4400))
+    loop.end_turn()
+    assert reader.channel.backlog == 5000 - first_turn
+    while reader.channel.backlog:  # noqa: ASYNC110
+        await asyncio.sleep(0)
+    assert reader.socket.recv(5000, socket.MSG_WAITALL) == content

@@ -24,6 +24,7 @@ logger = logging.getLogger(__name__)
 SMALLEST_BUFFER = 4096
 # A busy connection's buffer grows to this; only a larger frame makes it grow further.
 BUSY_BUFFER = 1 << 20
+UNLIMITED = 1 << 30
 _MORE: int = getattr(socket, "MSG_MORE", 0)
 
 
@@ -57,6 +58,7 @@ class Channel:
         self._tail = bytearray()
         self._flush_due = False
         self._writing = False
+        self._file_bytes_per_turn = UNLIMITED
         self.backlog = 0
 
     def attach(self, session: Session) -> None:
@@ -218,13 +220,16 @@ class Channel:
         self._loop.remove_writer(self._fd)
 
     def _send(self) -> None:
-        parts = self._parts
+        parts, room = self._parts, self._file_bytes_per_turn
         while parts:
             part, sent = parts[0], self._sent
             if isinstance(part, bytearray):
                 count = self._io.send(memoryview(part)[sent:] if sent else part, _MORE)
             else:
-                count = self._sendfile(part.fd, part.position + sent, len(part) - sent)
+                if room <= 0:
+                    return
+                count = self._sendfile(part.fd, part.position + sent, min(len(part) - sent, room))
+                room -= count
                 if not count:
                     raise OSError("the log was truncated while it was being sent")
             self.backlog -= count

@@ -5,13 +5,15 @@ Only the rare paths differ: a request that has not arrived whole, and a socket t
 
 import logging
 import socket
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
 from streamcluster_broker.net.budgets import InputBudget, OutputBudget
-from streamcluster_broker.net.channel import BUSY_BUFFER, SMALLEST_BUFFER, Channel
+from streamcluster_broker.net.channel import BUSY_BUFFER, SMALLEST_BUFFER, UNLIMITED, Channel
 from streamcluster_broker.net.stream import Session
 from streamcluster_broker.runtime import Runtime
+from streamcluster_broker.storage.files import FileSlice
 
 logger = logging.getLogger(__name__)
 
@@ -20,6 +22,8 @@ LARGEST_KEPT_BUFFER = 4 * BUSY_BUFFER
 # While others wait for room, a buffer whose request gains less than this in that time gives way.
 CRAWL_BYTES = 64 * 1024
 CRAWL_SECONDS = 2.0
+# While producers write, a reader of a backlog holds them up for no more than this at a time.
+SHARED_TURN_BYTES = 384 << 10
 _LENGTH_BYTES = 4
 
 
@@ -40,6 +44,7 @@ class Limits:
     output: OutputBudget
     receive_seconds: float
     idle_seconds: float
+    records_written: Callable[[], int]
 
 
 class ClientChannel(Channel):
@@ -53,10 +58,18 @@ class ClientChannel(Channel):
         self._head_since = self._head_grew_at = 0.0
         self._blocked_backlog = 0
         self._blocked_since = 0.0
+        self._records_written = 0
 
     def serve(self, client: Client) -> None:
         self._client = client
         self.attach(client)
+
+    def write_file(self, part: FileSlice) -> None:
+        if not self._parts:
+            before, self._records_written = self._records_written, self._limits.records_written()
+            is_shared = before != self._records_written
+            self._file_bytes_per_turn = SHARED_TURN_BYTES if is_shared else UNLIMITED
+        super().write_file(part)
 
     def refuse(self, reason: str) -> None:
         self._client.refuse(reason)

@@ -7,5 +7,6 @@ cdef class LoopRuntime:
     cdef list _deferred
     cdef dict _lanes
     cdef bint _turn_due
+    cdef long long _turns
 
     cdef _loop(self)

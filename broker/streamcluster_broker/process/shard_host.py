@@ -94,6 +94,7 @@ class ShardHost:
             OutputBudget(buffered // 2, spare_files // 4, self._set_crowded),
             receive_seconds=config.request_receive_timeout_ms / 1000,
             idle_seconds=config.connections_max_idle_ms / 1000,
+            records_written=lambda: self.shard.dispatcher.traffic.records_in,
         )
         self._complain = Complaints(runtime, logger, logging.WARNING)
         logs = LogManager(
