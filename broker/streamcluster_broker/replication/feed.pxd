@@ -21,6 +21,9 @@ cdef class Feed:
     cpdef acknowledge(self, long long offset)
 
     @cython.locals(log=Marks, link=Link)
+    cpdef send_run(self, bytearray copy, Py_ssize_t size, long long base)
+
+    @cython.locals(log=Marks, link=Link)
     cpdef send_from_log(self)
 
     @cython.locals(log=Marks, link=Link)

@@ -6,6 +6,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from streamcluster_broker.replication.link import WINDOW
 from streamcluster_broker.replication.protocol import BATCHES, HEADER, LOG_START, UNBOUND, Standing
 
 if TYPE_CHECKING:
@@ -68,6 +69,21 @@ class Feed:
             self._leader.advance()
         else:
             self._leader.consider_adding(self)
+
+    def send_run(self, copy: bytearray, size: int, base: int) -> None:
+        """The log's last `size` bytes are new. `copy` is of use only if it has them all."""
+        log, link = self._log, self.link
+        if link is None:
+            return
+        stream = link.stream
+        if self.next_offset == base and len(copy) == size and stream.backlog < WINDOW:
+            stream.write(HEADER.pack(size, BATCHES, self._leader.stream, log.high_watermark))
+            stream.write(copy)
+            self.next_offset, self.sent_watermark = log.end_offset, log.high_watermark
+        else:
+            if self.allowance:
+                self.allowance.live_bytes += size
+            link.catch_up(self)
 
     def send_from_log(self) -> bool:
         """Send the next run of batches, and say whether more could follow at once."""

@@ -1,7 +1,6 @@
 cimport cython
 
 from streamcluster_broker.replication.feed cimport Feed
-from streamcluster_broker.replication.link cimport Link
 from streamcluster_broker.replication.readable cimport Readable
 from streamcluster_broker.storage.marks cimport Marks
 
@@ -13,7 +12,8 @@ cdef class Leader(Readable):
     cdef public object on_marker
     cdef object _replica, _waiters, _proposal, _hand_back, _unchecked_ms
     cdef list _feeds, _gating
-    cdef long long _rest_start, _rest_end
+    cdef long long _rest_start, _rest_end, _unsent_from, _unsent_size
+    cdef bytearray _unsent
     cdef bint _has_rested
 
     @cython.locals(log=Marks, first_copy=cython.longlong)
@@ -21,8 +21,10 @@ cdef class Leader(Readable):
 
     cdef _store(self, batch, info)
 
-    @cython.locals(log=Marks, feed=Feed, link=Link, watermark=cython.longlong, size=Py_ssize_t)
     cdef _spread(self, batches, long long base)
+
+    @cython.locals(feed=Feed)
+    cpdef _send_unsent(self)
 
     cpdef await_commit(self, long long offset, waiter)
 

@@ -20,10 +20,8 @@ from streamcluster_broker.metadata.partition_changes import AlterIsr
 from streamcluster_broker.metadata.state import broker_of
 from streamcluster_broker.replication.feed import Feed
 from streamcluster_broker.replication.hand_back import HandBack
-from streamcluster_broker.replication.link import WINDOW, Link
+from streamcluster_broker.replication.link import Link
 from streamcluster_broker.replication.protocol import (
-    BATCHES,
-    HEADER,
     Bound,
     Diverged,
     Follow,
@@ -44,14 +42,12 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-# A larger batch goes to followers by sendfile, from the page cache.
-LARGEST_COPIED_BATCH = 32 * 1024
+# A longer run of batches goes to followers by sendfile, from the page cache.
+LARGEST_COPIED_RUN = 32 * 1024
 AWAKE = -1
 UNVERIFIED = -1
 # From this version of transactions on, each marker has a new producer epoch.
 _BUMPING_VERSION = 2
-
-_pack_header = HEADER.pack
 
 
 class Waiter(Protocol):
@@ -91,6 +87,9 @@ class Leader(Readable):
         self._feeds: list[Feed] = []
         self._gating: list[Feed] = []
         self._waiters: deque[tuple[int, Waiter]] = deque()
+        # This turn's batches. They go as one run, which a follower writes and acknowledges once.
+        self._unsent = bytearray()
+        self._unsent_from = self._unsent_size = 0
         self._proposal: AlterIsr | None = None
         self._hand_back = HandBack(self, replica)
         # While a tick would find nothing to do, where the log then started and ended.
@@ -214,28 +213,24 @@ class Leader(Readable):
         return BatchError(ErrorCode.KAFKA_STORAGE_ERROR, f"cannot write: {error}")
 
     def _spread(self, batches: bytes | memoryview, base: int) -> None:
-        """Send the followers what was just appended at `base`."""
-        log = self.log
-        size, watermark = len(batches), log.high_watermark
-        header = _pack_header(size, BATCHES, self.stream, watermark)
-        for feed in self._feeds:
-            link = feed.link
-            if link is None:
-                continue
-            stream = link.stream
-            if feed.next_offset == base and size < LARGEST_COPIED_BATCH and stream.backlog < WINDOW:
-                stream.write(header)
-                stream.write(batches)
-                feed.next_offset = log.end_offset
-                feed.sent_watermark = watermark
-            else:
-                if feed.allowance:
-                    feed.allowance.live_bytes += size
-                link.catch_up(feed)
+        """Pass on what was just appended at `base`."""
+        if self._feeds or self._unsent_size:
+            if not self._unsent_size:
+                self._unsent_from = base
+                self.host.runtime.call_soon(self._send_unsent)
+            self._unsent_size += len(batches)
+            if self._unsent_size < LARGEST_COPIED_RUN:
+                self._unsent += batches
         if self.config.flush_each_write:
-            log.sync(self._synced)
+            self.log.sync(self._synced)
         elif not self._gating:
             self.advance()
+
+    def _send_unsent(self) -> None:
+        run, size = self._unsent, self._unsent_size
+        self._unsent, self._unsent_size = bytearray(), 0
+        for feed in self._feeds:
+            feed.send_run(run, size, self._unsent_from)
 
     def await_commit(self, offset: int, waiter: Waiter) -> None:
         """Settle `waiter` once everything below `offset` is committed."""
