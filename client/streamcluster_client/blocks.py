@@ -11,6 +11,7 @@ from typing import Any
 
 import cython
 import cython.cimports.streamcluster_client.spares as spares
+import cython.cimports.streamcluster_wire.batch_format as fmt
 from cython.cimports.cpython.buffer import PyBuffer_FillInfo
 
 _spares = cython.declare(spares.Spares)
@@ -39,7 +40,7 @@ class _Block:
     start: cython.p_void
     size: cython.Py_ssize_t
 
-    def __getbuffer__(self, view: spares.View, flags: cython.int) -> None:
+    def __getbuffer__(self, view: fmt.View, flags: cython.int) -> None:
         PyBuffer_FillInfo(view, self, self.start, self.size, False, flags)
 
     def __dealloc__(self) -> None:

@@ -10,10 +10,8 @@ import cython.cimports.streamcluster_client.spans as sp
 import cython.cimports.streamcluster_wire.batch_format as fmt
 import cython.cimports.streamcluster_wire.shortcuts as quick
 import numpy as np
-from crc32c import crc32c
-from cython.cimports.cpython.buffer import PyBUF_READ
-from cython.cimports.cpython.memoryview import PyMemoryView_FromMemory
 from cython.cimports.libc.string import memcpy
+from cython.cimports.streamcluster_wire.checksum import checksum_of
 
 from streamcluster_client.blocks import allocate_bare
 from streamcluster_client.columns import Column
@@ -216,14 +214,10 @@ class Builder:
         fmt.store16(header + fmt.PRODUCER_EPOCH_AT, epoch)
         fmt.store32(header + fmt.BASE_SEQUENCE_AT, sequence)
         fmt.store32(header + fmt.COUNT_AT, self.count)
-        first = cython.cast(cython.p_char, header + fmt.ATTRIBUTES_AT)
-        covered = PyMemoryView_FromMemory(first, size - fmt.ATTRIBUTES_AT, PyBUF_READ)
+        fmt.store32(header + fmt.CRC_AT, checksum_of(header, size))
         if size <= _SMALL:
-            fmt.store32(header + fmt.CRC_AT, crc32c(covered))
             copy: bytes = header[:size]
             return copy
-        # The last argument keeps the GIL, which it would give up for a large one.
-        fmt.store32(header + fmt.CRC_AT, crc32c(covered, 0, 0))
         return memoryview(self.block)[:size]
 
     @cython.cfunc

@@ -10,6 +10,7 @@ import cython.cimports.streamcluster_wire.batch_format as fmt
 import cython.cimports.streamcluster_wire.shortcuts as quick
 import numpy as np
 from cython.cimports.libc.string import memcpy
+from cython.cimports.streamcluster_wire.checksum import checksum_of
 
 from streamcluster_client.blocks import allocate
 from streamcluster_client.columns import Column
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 LARGEST_EXPANDED = 128 << 20
 
 _SMALLEST_RECORD = cython.declare(cython.longlong, 7)
+_FAR_OFFSET = cython.declare(cython.longlong, 2**62)
 _INT64 = np.dtype(np.int64)
 _ndarray = np.ndarray
 
@@ -217,7 +219,8 @@ class _Scan:
                 break
             if self.expanded is not None and self.plain_size >= room and self.next_offset > first:
                 break
-            check_crc(self.data, position)
+            if not _is_sound(header, size):
+                check_crc(self.data, position)  # It says what is wrong.
             count: cython.longlong = fmt.load32(header + fmt.COUNT_AT)
             codec: cython.int = fmt.load16(header + fmt.ATTRIBUTES_AT) & fmt.CODEC_BITS
             plain: cython.longlong = size
@@ -324,6 +327,16 @@ def _index_batch(
             table[5 * width + row] = record.value_size
             row += 1
     return row if record.end == end else -1
+
+
+@cython.cfunc
+def _is_sound(header: fmt.Pointer, size: cython.longlong) -> cython.bint:
+    if size < fmt.RECORDS_AT or header[fmt.MAGIC_AT] != fmt.MAGIC:
+        return False
+    base: cython.longlong = fmt.load64(header + fmt.BASE_OFFSET_AT)
+    stored: cython.uint = fmt.load32(header + fmt.CRC_AT)
+    is_placed: cython.bint = 0 <= base < _FAR_OFFSET and fmt.load32(header + fmt.LAST_DELTA_AT) >= 0
+    return is_placed and stored == checksum_of(header, size)
 
 
 @cython.cfunc

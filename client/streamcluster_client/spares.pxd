@@ -7,8 +7,6 @@ cdef enum:
     MOST_SPARE = 64 << 20
     RANKS = 27
 
-ctypedef Py_buffer* View
-
 ctypedef struct Spares:
     # Each list is linked through its blocks' first bytes.
     void* first[RANKS]

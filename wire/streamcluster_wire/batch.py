@@ -8,10 +8,8 @@ from typing import TYPE_CHECKING
 import cython
 import cython.cimports.streamcluster_wire.batch_format as fmt
 import cython.cimports.streamcluster_wire.shortcuts as quick
-from crc32c import crc32c
-from cython.cimports.cpython.buffer import PyBUF_READ
-from cython.cimports.cpython.memoryview import PyMemoryView_FromMemory
 from cython.cimports.libc.stdint import INT64_MAX
+from cython.cimports.streamcluster_wire.checksum import checksum_of
 
 from streamcluster_wire.compression import decompress
 from streamcluster_wire.errors import BatchError, ErrorCode, RecordsError
@@ -251,21 +249,9 @@ def _read_sole_header(data: fmt.Pointer, size: cython.Py_ssize_t) -> BatchInfo:
 
 
 @cython.cfunc
-def _checksum(data: fmt.Pointer, info: BatchInfo) -> cython.uint:
-    covered = PyMemoryView_FromMemory(
-        cython.cast(cython.p_char, data + fmt.ATTRIBUTES_AT),
-        info.size - fmt.ATTRIBUTES_AT,
-        PyBUF_READ,
-    )
-    # The library lets go of the GIL for a large buffer unless told not to, and winning it back
-    # from a busy thread takes far longer than any checksum. Telling it is a cost to a small one.
-    return crc32c(covered) if info.size < 32 * 1024 else crc32c(covered, 0, 0)
-
-
-@cython.cfunc
 def _require_checksum(data: fmt.Pointer, info: BatchInfo) -> None:
     stored: cython.uint = fmt.load32(data + fmt.CRC_AT)
-    computed: cython.uint = _checksum(data, info)
+    computed: cython.uint = checksum_of(data, info.size)
     if stored != computed:
         raise _corrupt(f"a batch has the checksum {computed:08x} but claims {stored:08x}")
 
@@ -338,4 +324,4 @@ def _set_timestamp(
     info.max_timestamp = ms
     fmt.store16(data + fmt.ATTRIBUTES_AT, attributes)
     fmt.store64(data + fmt.MAX_TIMESTAMP_AT, ms)
-    fmt.store32(data + fmt.CRC_AT, _checksum(data, info))
+    fmt.store32(data + fmt.CRC_AT, checksum_of(data, info.size))

@@ -6,6 +6,7 @@ from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 ctypedef uint8_t* Pointer
 ctypedef Py_buffer Held
+ctypedef Py_buffer* View
 
 cdef enum:
     BASE_OFFSET_AT = 0
