@@ -8,7 +8,7 @@ from streamcluster_broker.runtime import Lane
 from streamcluster_wire import native
 from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.messages.cluster import ApiVersionsRequest, FindCoordinatorRequest
-from streamcluster_wire.records import read_records
+from streamcluster_wire.records import build_batch, read_records
 from tests.native.line import NativeLine
 from tests.simulation.scene import TOPIC, A, B, C
 
@@ -34,6 +34,27 @@ def test_one_acknowledgement_covers_a_run_and_kafkas_protocol_reads_it(stage, li
     assert line.expect(native.ACK, 7) == (3, 1)
     stage.run(0.1)
     assert stored(stage) == [b"a", b"b", b"c", b"d"]
+
+
+def test_a_run_costs_each_replica_one_write(stage, line, monkeypatch):
+    # With no room left, a log is told the size of its next write.
+    sizes = []
+    line.bind(1).append(1, *(batches := [line.batch(b"%d" % n) for n in range(5)]))
+    for node in (A, B, C):
+        log = stage.log(node)
+        log.withdraw_room()
+        prepare = log._prepare_append
+        monkeypatch.setattr(log, "_prepare_append", lambda n, f=prepare: (sizes.append(n), f(n)))
+    assert line.expect(native.ACK, 1) == (5, 1)
+    assert sizes == [sum(map(len, batches))] * 3
+
+
+def test_a_timestamp_is_checked_in_the_middle_of_a_run(stage, line):
+    late = bytes(build_batch([(None, b"late")], line.server.wall_ms() + 10**10))
+    line.bind(1).append(1, line.batch(b"a"), line.batch(b"b"), late, line.batch(b"c"))
+    assert line.expect(native.ACK, 1) == (2, 1)
+    assert line.expect(native.END, 1).error == ErrorCode.INVALID_TIMESTAMP
+    assert stored(stage) == [b"a", b"b"]
 
 
 def test_a_run_ends_where_another_writer_comes_between(line):

@@ -120,8 +120,8 @@ class Disk:
     def pread_cached(self, fd: int, length: int, position: int) -> bytes | None:
         return None if self.is_cold else self.pread(fd, length, position)
 
-    def is_cached(self, fd: int, start: int, end: int) -> bool:
-        return bool(self.pread_cached(fd, 1, end - 1))
+    def is_cached(self, fd: int, start: int, end: int) -> bool | None:
+        return None if self.is_cold else bool(self.pread(fd, 1, end - 1))
 
     def read_direct(self, path: str, length: int, position: int) -> bytes:
         return bytes(self.find(path).data[position : position + length])

@@ -40,7 +40,7 @@ class FaultyDisk(OsFileSystem):
         self.calls: Counter[str] = Counter()
         self.bytes_read = 0
         self.most_open = 0
-        self.cold = False
+        self.cold = self.knows_cache = False
         self.free_bytes: int | None = None
         # What `space` reports, less what is written from then on.
         self.reported_free = self.reported_total = 1 << 40
@@ -112,7 +112,9 @@ class FaultyDisk(OsFileSystem):
         data = b"" if self.cold else self.pread(fd, length, position)
         return data if len(data) == length and not self.cold else None
 
-    def is_cached(self, fd: int, start: int, end: int) -> bool:
+    def is_cached(self, fd: int, start: int, end: int) -> bool | None:
+        if self.cold:
+            return False if self.knows_cache else None
         return self.pread_cached(fd, 1, end - 1) is not None
 
     def read_direct(self, path: str, length: int, position: int) -> bytes:

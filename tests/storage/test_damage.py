@@ -247,8 +247,11 @@ def test_what_was_warmed_and_evicted_again_is_not_read_on_the_loop(rig):
     rig.runtime.advance(11)
     rig.call(log.warm, 0, 1)
     assert log.read(0, log.end_offset, 1) == (stored[0], 1)
-    rig.disk.cold = True
+    rig.disk.cold = rig.disk.knows_cache = True
     assert log.read(0, log.end_offset, 1) is None
+    rig.call(log.warm, 0, 1)
+    assert log.read(0, log.end_offset, 1) is None
+    rig.disk.knows_cache = False
     assert rig.read(log, 0, max_bytes=1) == (stored[0], 1)
 
 

@@ -131,10 +131,12 @@ class Leader(Readable):
         The others, and any that is faulty, are left to `append`. Raises `BatchError`.
         """
         config = self.config
-        if config.constrains_compression:
+        if config.constrains_compression or self._unchecked_ms == ALWAYS_CHECK:
             return 0
         infos = []
         with suppress(BatchError):
+            if read_header(batches[0]).producer_id >= 0:
+                return 0
             for batch in batches:
                 info = validate_produced(batch, config.log.compact, config.max_decompressed_bytes)
                 if info.producer_id >= 0 or info.max_timestamp > self._unchecked_ms:

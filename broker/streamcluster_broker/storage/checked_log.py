@@ -99,7 +99,7 @@ class CheckedLog(LogWriter):
         except ColdError:
             # Read-ahead will bring in what follows, which would then pass for having stayed.
             self._distrust(segment.serial, start, segment.size)
-            self._warmed = {}
+            self._warmed = {key: each for key, each in self._warmed.items() if each.is_blind}
             return None
         except (LogDamagedError, FileNotFoundError) as error:
             self.verify(first, max_bytes)

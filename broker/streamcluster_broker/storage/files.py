@@ -40,8 +40,8 @@ class FileSystem(Protocol):
     def pread_cached(self, fd: int, length: int, position: int) -> bytes | None:
         """All `length` bytes, or None unless they can be had without waiting for the disk."""
 
-    def is_cached(self, fd: int, start: int, end: int) -> bool:
-        """Whether a sample of these bytes can be had without waiting for the disk."""
+    def is_cached(self, fd: int, start: int, end: int) -> bool | None:
+        """Whether a sample of these bytes is in memory. None if the file system cannot tell."""
 
     def read_direct(self, path: str, length: int, position: int) -> bytes:
         """Read the disk itself, past the page cache, where the file system allows that."""
@@ -139,15 +139,17 @@ class OsFileSystem:
             return None
         return bytes(buffer) if count == length else None
 
-    def is_cached(self, fd: int, start: int, end: int) -> bool:
+    def is_cached(self, fd: int, start: int, end: int) -> bool | None:
         if (nowait := self._nowait) is None:
-            return False
+            return None
         try:
             for position in (*range(start, end, _PROBE_STEP), end - 1):
                 if not os.preadv(fd, _ONE_BYTE, position, nowait):
                     return False
-        except (OSError, NotImplementedError):
+        except BlockingIOError:
             return False
+        except (OSError, NotImplementedError):
+            return None
         return True
 
     def read_direct(self, path: str, length: int, position: int) -> bytes:

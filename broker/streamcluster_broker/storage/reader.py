@@ -109,7 +109,7 @@ class Survey(NamedTuple):
     damage: list[BadBlockError]
     index_was_sound: bool
     was_cold: bool = False
-    # What was just read does not show as cached, so the file system cannot tell.
+    # The file system cannot tell what is cached, so what was just read must be presumed to be.
     is_blind: bool = False
 
 
@@ -134,5 +134,5 @@ def warm_segment(
         if not cold and unchecked.first_from(start) >= end:
             return Survey(start, end, [], sound)
         damage = list(checker.damage(segment, start, end))
-        return Survey(start, end, damage, sound, cold, not files.is_cached(fd, start, end))
+        return Survey(start, end, damage, sound, cold, files.is_cached(fd, start, end) is None)
     return Survey(start, end, list(checker.damage(segment, start, end)), sound, True, True)
