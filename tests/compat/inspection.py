@@ -51,6 +51,15 @@ def values_in(*args, **options):
     return [each.value().decode() for messages in read_all(*args, **options) for each in messages]
 
 
+# On a new cluster the coordinator may still be on its way, and this client does not try again.
+NOT_YET = (
+    KafkaError.GROUP_ID_NOT_FOUND,
+    KafkaError.NOT_COORDINATOR,
+    KafkaError.COORDINATOR_NOT_AVAILABLE,
+    KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
+)
+
+
 class Groups:
     def __init__(self, bootstrap):
         self._client = AdminClient(settings_for(bootstrap))
@@ -60,7 +69,7 @@ class Groups:
         try:
             found = self._client.describe_consumer_groups([group])[group].result()
         except KafkaException as error:
-            if error.args[0].code() == KafkaError.GROUP_ID_NOT_FOUND:
+            if error.args[0].code() in NOT_YET:
                 return None
             raise
         if found.state != ConsumerGroupState.STABLE:
