@@ -14,7 +14,8 @@ from streamcluster_broker.config.topic_settings import check_topic_config
 from streamcluster_broker.net.loop import LoopRuntime
 from streamcluster_broker.process.lifetime import raise_open_file_limit
 from streamcluster_broker.storage.chores import Done
-from streamcluster_broker.storage.files import FileSlice, OsFileSystem
+from streamcluster_broker.storage.descriptors import FileSlice
+from streamcluster_broker.storage.files import OsFileSystem
 from streamcluster_broker.storage.log import Log
 from streamcluster_broker.storage.manager import LogManager
 from streamcluster_wire.batch import stamp_append_time, validate_produced

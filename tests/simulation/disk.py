@@ -123,6 +123,9 @@ class Disk:
     def is_cached(self, fd: int, start: int, end: int) -> bool | None:
         return None if self.is_cold else bool(self.pread(fd, 1, end - 1))
 
+    def holes(self, fd: int, start: int, end: int) -> list[tuple[int, int]] | None:
+        return None
+
     def read_direct(self, path: str, length: int, position: int) -> bytes:
         return bytes(self.find(path).data[position : position + length])
 

@@ -41,6 +41,8 @@ class FaultyDisk(OsFileSystem):
         self.bytes_read = 0
         self.most_open = 0
         self.cold = self.knows_cache = False
+        # The ranges of every file that are not in memory, if the system would name them.
+        self.evicted: list[tuple[int, int]] | None = None
         self.free_bytes: int | None = None
         # What `space` reports, less what is written from then on.
         self.reported_free = self.reported_total = 1 << 40
@@ -109,13 +111,21 @@ class FaultyDisk(OsFileSystem):
         return data
 
     def pread_cached(self, fd: int, length: int, position: int) -> bytes | None:
+        if self.holes(fd, position, position + length):
+            return None
         data = b"" if self.cold else self.pread(fd, length, position)
         return data if len(data) == length and not self.cold else None
 
     def is_cached(self, fd: int, start: int, end: int) -> bool | None:
         if self.cold:
             return False if self.knows_cache else None
-        return self.pread_cached(fd, 1, end - 1) is not None
+        return not self.holes(fd, start, end) and self.pread_cached(fd, 1, end - 1) is not None
+
+    def holes(self, fd: int, start: int, end: int) -> list[tuple[int, int]] | None:
+        if self.evicted is None:
+            return None
+        cut = [(max(low, start), min(high, end)) for low, high in self.evicted]
+        return [(low, high) for low, high in cut if low < high]
 
     def read_direct(self, path: str, length: int, position: int) -> bytes:
         data = super().read_direct(path, length, position)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from streamcluster_broker.storage.config import LogConfig
-from streamcluster_broker.storage.files import FileSlice
+from streamcluster_broker.storage.descriptors import FileSlice
 from streamcluster_broker.storage.log import Log
 from streamcluster_broker.storage.manager import LogManager
 from streamcluster_wire.batch import BatchInfo, check_crc, read_header, stamp

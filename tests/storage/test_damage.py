@@ -241,6 +241,43 @@ def test_what_went_cold_is_checked_again_even_if_read_ahead_brings_it_back(rig):
     assert served(rig, log, stored, 1) == but(90, 91)
 
 
+def read_past_holes(rig, log, holes) -> None:
+    """The first batch is read while these are absent, and read-ahead then brings them all."""
+    rig.runtime.advance(11)
+    rig.disk.evicted = holes
+    assert log.read(0, EVERYTHING, 1) is None
+    rig.disk.evicted = []
+    rig.call(log.warm, 0, 1)
+
+
+def test_a_hole_in_the_page_cache_is_checked_again_even_if_read_ahead_fills_it(rig):
+    log = rig.open()
+    stored = fill(log)
+    flip(files_of(log)[0], 90 * SIZE + 200)
+    read_past_holes(rig, log, [(0, 4096), (90 * SIZE + 100, 90 * SIZE + 300)])
+    assert served(rig, log, stored, 1) == but(90, 91)
+
+
+def test_what_stayed_in_the_page_cache_is_not_checked_again_for_a_hole_before_it(rig):
+    log = rig.open()
+    stored = fill(log)
+    read_past_holes(rig, log, [(0, 4096), (70 * SIZE + 100, 70 * SIZE + 300)])
+    unchecked = [offset for offset in range(100) if log.read(offset, EVERYTHING, 1) is None]
+    assert unchecked == list(range(65, 78))  # the second hole's block
+    assert served(rig, log, stored) == list(range(100))
+
+
+def test_a_check_looks_for_holes_that_its_own_read_ahead_would_fill(rig):
+    log = rig.open()
+    stored = fill(log)
+    rig.runtime.advance(11)
+    flip(files_of(log)[0], 90 * SIZE + 200)
+    rig.disk.evicted = [(90 * SIZE + 100, 90 * SIZE + 300)]
+    rig.call(log.warm, 0, 1)
+    rig.disk.evicted = []
+    assert served(rig, log, stored, 1) == but(90, 91)
+
+
 def test_what_was_warmed_and_evicted_again_is_not_read_on_the_loop(rig):
     log = rig.open()
     stored = fill(log)

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from streamcluster_broker.runtime import Lane
-from streamcluster_broker.storage.files import FileSlice, OsFileSystem
+from streamcluster_broker.storage.descriptors import FileSlice
+from streamcluster_broker.storage.files import OsFileSystem
 from streamcluster_wire.errors import BatchError
 from tests.storage.rig import (
     EVERYTHING,

@@ -18,7 +18,7 @@ from streamcluster_broker.api.call import UnfinishedError
 from streamcluster_broker.api.held import GROUP_DATA, LIGHT_BYTES, MAX_HELD_BYTES, weigh
 from streamcluster_broker.api.request import FETCH, FOREVER, PRODUCE, HeavyRequest, Request
 from streamcluster_broker.quotas.throttler import MeteredRequest
-from streamcluster_broker.storage.files import FileSlice
+from streamcluster_broker.storage.descriptors import FileSlice
 from streamcluster_wire.apis import API_BY_REQUEST
 from streamcluster_wire.errors import MalformedError
 from streamcluster_wire.frames import read_request_header

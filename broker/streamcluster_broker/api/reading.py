@@ -20,7 +20,7 @@ from streamcluster_broker.metadata.state import NO_NODE
 from streamcluster_broker.replication.leader import Leader
 from streamcluster_broker.replication.manager import ReplicaManager
 from streamcluster_broker.storage.chores import Done
-from streamcluster_broker.storage.files import FileSlice
+from streamcluster_broker.storage.descriptors import FileSlice
 from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.messages.fetch import (
     AbortedTransaction,

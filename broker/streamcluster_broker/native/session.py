@@ -24,7 +24,7 @@ from streamcluster_wire.native import APPEND, CREDIT, CREDIT_FRAME, HEADER, MAX_
 if TYPE_CHECKING:
     from streamcluster_broker.api.connection import Connection
     from streamcluster_broker.native.api import NativeApi
-    from streamcluster_broker.storage.files import FileSlice
+    from streamcluster_broker.storage.descriptors import FileSlice
 
 MAX_STREAMS = 10_000
 MAX_CONTROL_BYTES = 1024

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from streamcluster_broker.storage.files import FileSlice
+from streamcluster_broker.storage.descriptors import FileSlice
 from streamcluster_wire.errors import ErrorCode
 from streamcluster_wire.native import (
     ABORTED,

@@ -17,7 +17,7 @@ from functools import partial
 from streamcluster_broker.net.stream import Session
 from streamcluster_broker.net.tls import TlsIo
 from streamcluster_broker.runtime import Runtime
-from streamcluster_broker.storage.files import FileSlice
+from streamcluster_broker.storage.descriptors import FileSlice
 
 logger = logging.getLogger(__name__)
 

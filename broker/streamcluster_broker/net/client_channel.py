@@ -13,7 +13,7 @@ from streamcluster_broker.net.budgets import InputBudget, OutputBudget
 from streamcluster_broker.net.channel import BUSY_BUFFER, SMALLEST_BUFFER, UNLIMITED, Channel
 from streamcluster_broker.net.stream import Session
 from streamcluster_broker.runtime import Runtime
-from streamcluster_broker.storage.files import FileSlice
+from streamcluster_broker.storage.descriptors import FileSlice
 
 logger = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from streamcluster_broker.storage.files import FileSlice
+from streamcluster_broker.storage.descriptors import FileSlice
 
 # The versions of the peer protocol, for heartbeats and replication, that this build speaks.
 OLDEST_PEER_VERSION = 1

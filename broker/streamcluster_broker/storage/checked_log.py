@@ -18,16 +18,10 @@ from streamcluster_broker.storage.config import LogConfig
 from streamcluster_broker.storage.epochs import EpochHistory
 from streamcluster_broker.storage.files import LogDamagedError
 from streamcluster_broker.storage.ranges import UNBOUNDED, Ranges
-from streamcluster_broker.storage.reader import (
-    ColdError,
-    SegmentReader,
-    Survey,
-    Warmed,
-    survey,
-    warm_segment,
-)
+from streamcluster_broker.storage.reader import ColdError, SegmentReader, Warmed
 from streamcluster_broker.storage.scan import BadBlockError
 from streamcluster_broker.storage.segment import Segment
+from streamcluster_broker.storage.surveys import Survey, survey, warm_segment
 from streamcluster_broker.storage.tail import Read
 from streamcluster_broker.storage.writer import LogWriter, Services
 
@@ -36,6 +30,8 @@ logger = logging.getLogger(__name__)
 # How long a warmed read is remembered, and how long an unused index stays in memory.
 _WARM_SECONDS = 5.0
 _INDEX_SECONDS = 10.0
+# Several times as far as the system reads ahead, if the disk's read_ahead_kb is under 10,000.
+_READ_AHEAD_REACH = 64 << 20
 
 BASE_OFFSET = attrgetter("base_offset")
 
@@ -97,19 +93,44 @@ class CheckedLog(LogWriter):
         try:
             return reader.read(number, first, limit_offset, max_bytes)
         except ColdError:
-            # Read-ahead will bring in what follows, which would then pass for having stayed.
-            self._distrust(segment.serial, start, segment.size)
-            self._warmed = {key: each for key, each in self._warmed.items() if each.is_blind}
+            is_sure = self._distrust_holes(segment, start, max_bytes)
+            self._distrust_blocks(segment, start, start + max_bytes if is_sure else segment.size)
+            self._forget_warmed()
             return None
         except (LogDamagedError, FileNotFoundError) as error:
             self.verify(first, max_bytes)
             raise LogDamagedError(f"{self.folder} is damaged near offset {first}") from error
+
+    def _distrust_holes(self, segment: Segment, start: int, max_bytes: int) -> bool:
+        """Before a read from the disk: what its read-ahead brings would pass for having stayed.
+
+        False if the system does not say what is absent.
+        """
+        trusted = Ranges([(start, min(start + max_bytes + _READ_AHEAD_REACH, segment.size))])
+        for low, high in self._unchecked.get(segment.serial, Ranges()).pairs():
+            trusted.remove(low, high)
+        for low, high in trusted.pairs():
+            try:
+                holes = self.services.files.holes(self.file_of(segment).open(), low, high)
+            except OSError:
+                return False
+            if holes is None:
+                return False
+            for hole in holes:
+                self._distrust_blocks(segment, *hole)
+            if holes:
+                self._forget_warmed()
+        return True
+
+    def _forget_warmed(self) -> None:
+        self._warmed = {key: each for key, each in self._warmed.items() if each.is_blind}
 
     def _damaged(self, offset: int) -> LogDamagedError:
         return LogDamagedError(f"{self.folder} is damaged at offset {offset}")
 
     def warm(self, offset: int, max_bytes: int, done: Done) -> None:
         """Bring into memory, and check, what `read` lacked."""
+        has_looked_ahead = False
 
         def warmed(result: Surveyed) -> None:
             if isinstance(result, Exception):
@@ -120,7 +141,7 @@ class CheckedLog(LogWriter):
             sound_offset, sound_end = UNBOUNDED, found.end
             if found.damage:
                 sound_offset, sound_end = found.damage[0].offsets[0], found.damage[0].positions[0]
-            if found.was_cold:
+            if found.was_cold and not has_looked_ahead:
                 self._distrust(segment.serial, found.end, segment.size)
             if first >= min(sound_offset, self.damage.first_from(first)):
                 done(self._damaged(first))
@@ -132,6 +153,11 @@ class CheckedLog(LogWriter):
             done(None)
 
         def job(segment: Segment) -> Job:
+            nonlocal has_looked_ahead
+            number = segment.last_mark(max(offset, segment.base_offset), segment.size)
+            has_looked_ahead = number >= 0 and self._distrust_holes(
+                segment, segment.mark(number)[1], max_bytes
+            )
             unchecked = Ranges(self._unchecked.get(segment.serial, Ranges()).pairs())
             return partial(warm_segment, offset, max_bytes, unchecked, self.checker())
 
@@ -264,6 +290,12 @@ class CheckedLog(LogWriter):
 
     def _distrust(self, serial: int, start: int, end: int) -> None:
         self._unchecked.setdefault(serial, Ranges()).add(start, end)
+
+    def _distrust_blocks(self, segment: Segment, start: int, end: int) -> None:
+        """Checked bytes end only where a batch does. The marks from `start` on are in memory."""
+        first = segment.last_mark(UNBOUNDED, start)
+        last = max(segment.last_mark(UNBOUNDED, end - 1), first)
+        self._distrust(segment.serial, segment.mark(first)[1], segment.mark(last + 1)[1])
 
     def _distrust_all(self) -> None:
         for segment in self.segments:

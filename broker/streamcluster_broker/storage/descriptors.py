@@ -1,4 +1,6 @@
-"""A bounded cache of open segment files. Only the event loop touches it.
+# cython: language_level=3, binding=False, auto_pickle=False, annotation_typing=False
+# cython: nonecheck=True
+"""A bounded cache of open segment files, and slices of them. Only the event loop touches it.
 
 A descriptor is closed only while it has no pin, so a job or a slice that holds one never meets a
 number that was reused.
@@ -9,7 +11,7 @@ from collections import OrderedDict
 from functools import partial
 
 from streamcluster_broker.runtime import Lane, Runtime
-from streamcluster_broker.storage.files import FileSlice, FileSystem
+from streamcluster_broker.storage.files import FileSystem, read_exactly
 
 OUT_OF_DESCRIPTORS = (errno.EMFILE, errno.ENFILE)
 
@@ -17,24 +19,22 @@ OUT_OF_DESCRIPTORS = (errno.EMFILE, errno.ENFILE)
 class SharedFile:
     """`fd` is -1 while the file is closed."""
 
-    __slots__ = ("_cache", "_retired", "fd", "path", "pins")
-
     def __init__(self, cache: "FileCache", path: str) -> None:
         self.path = path
         self.fd = -1
         self.pins = 0
-        self._cache = cache
+        self.cache = cache
         self._retired = False
 
     def open(self, create: bool = False) -> int:
         if self.fd < 0:
-            self._cache.admit(self, create)
+            self.cache.admit(self, create)
         return self.fd
 
-    def slice(self, position: int, length: int) -> FileSlice:
+    def slice(self, position: int, length: int) -> "FileSlice":
         self.open()
         self.pins += 1
-        return FileSlice(self._cache.files, self, position, length)
+        return FileSlice(self, position, length)
 
     def unpin(self) -> None:
         self.pins -= 1
@@ -45,7 +45,31 @@ class SharedFile:
         """The log is done with the file: close it once nothing else needs it."""
         self._retired = True
         if self.fd >= 0 and not self.pins:
-            self._cache.dismiss(self)
+            self.cache.dismiss(self)
+
+
+class FileSlice:
+    """Whole batches in a segment. `fd` stays open until `release`, whatever befalls the segment.
+
+    If the log is truncated meanwhile the file may end early, but it never holds other batches.
+    """
+
+    def __init__(self, file: SharedFile, position: int, length: int) -> None:
+        self.fd = file.fd
+        self.position = position
+        self._length = length
+        self._file = file
+
+    def __len__(self) -> int:
+        return self._length
+
+    def read(self) -> bytes:
+        return read_exactly(self._file.cache.files, self.fd, self._length, self.position)
+
+    def release(self) -> None:
+        if self.fd >= 0:
+            self.fd = -1
+            self._file.unpin()
 
 
 class FileCache:

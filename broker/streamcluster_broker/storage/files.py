@@ -10,6 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Protocol
 
+from streamcluster_broker.storage.page_cache import PageCounter
+
 Bytes = bytes | bytearray | memoryview
 
 _LARGEST_PAGE = 32 << 20
@@ -41,7 +43,13 @@ class FileSystem(Protocol):
         """All `length` bytes, or None unless they can be had without waiting for the disk."""
 
     def is_cached(self, fd: int, start: int, end: int) -> bool | None:
-        """Whether a sample of these bytes is in memory. None if the file system cannot tell."""
+        """Whether these bytes, or a sample of them, are in memory. None if it cannot be told."""
+
+    def holes(self, fd: int, start: int, end: int) -> list[tuple[int, int]] | None:
+        """Ranges that cover what is not in memory.
+
+        None if the system does not say. Then the two calls above may start its read-ahead.
+        """
 
     def read_direct(self, path: str, length: int, position: int) -> bytes:
         """Read the disk itself, past the page cache, where the file system allows that."""
@@ -108,6 +116,7 @@ class OsFileSystem:
         self._fadvise = getattr(os, "posix_fadvise", None)
         self._fdatasync = getattr(os, "fdatasync", None)
         self._nowait: int | None = getattr(os, "RWF_NOWAIT", None)
+        self._pages = PageCounter()
 
     def missing_features(self) -> list[str]:
         features = {
@@ -129,7 +138,7 @@ class OsFileSystem:
         os.close(fd)
 
     def pread_cached(self, fd: int, length: int, position: int) -> bytes | None:
-        if self._nowait is None:
+        if self._nowait is None or self._lacks(fd, position, position + length):
             return None
         buffer = bytearray(length)
         try:
@@ -142,8 +151,13 @@ class OsFileSystem:
     def is_cached(self, fd: int, start: int, end: int) -> bool | None:
         if (nowait := self._nowait) is None:
             return None
+        is_whole = self._pages.holds_all(fd, start, end)
+        if is_whole is False:
+            return False
+        # The last byte is read in any case: the file may have been cut within its page.
+        sample = () if is_whole else range(start, end, _PROBE_STEP)
         try:
-            for position in (*range(start, end, _PROBE_STEP), end - 1):
+            for position in (*sample, end - 1):
                 if not os.preadv(fd, _ONE_BYTE, position, nowait):
                     return False
         except BlockingIOError:
@@ -151,6 +165,12 @@ class OsFileSystem:
         except (OSError, NotImplementedError):
             return None
         return True
+
+    def holes(self, fd: int, start: int, end: int) -> list[tuple[int, int]] | None:
+        return self._pages.holes(fd, start, end)
+
+    def _lacks(self, fd: int, start: int, end: int) -> bool:
+        return start < end and self._pages.holds_all(fd, start, end) is False
 
     def read_direct(self, path: str, length: int, position: int) -> bytes:
         try:
@@ -234,39 +254,6 @@ class OsFileSystem:
             raise
         os.set_inheritable(fd, True)
         return fd
-
-
-class PinnedFile(Protocol):
-    fd: int
-
-    def unpin(self) -> None: ...
-
-
-class FileSlice:
-    """Whole batches in a segment. `fd` stays open until `release`, whatever befalls the segment.
-
-    If the log is truncated meanwhile the file may end early, but it never holds other batches.
-    """
-
-    __slots__ = ("_file", "_files", "_length", "fd", "position")
-
-    def __init__(self, files: FileSystem, file: PinnedFile, position: int, length: int) -> None:
-        self.fd = file.fd
-        self.position = position
-        self._length = length
-        self._files = files
-        self._file = file
-
-    def __len__(self) -> int:
-        return self._length
-
-    def read(self) -> bytes:
-        return read_exactly(self._files, self.fd, self._length, self.position)
-
-    def release(self) -> None:
-        if self.fd >= 0:
-            self.fd = -1
-            self._file.unpin()
 
 
 @contextmanager

@@ -1,14 +1,12 @@
+# cython: language_level=3, binding=False, auto_pickle=False, annotation_typing=False
+# cython: nonecheck=True, infer_types=True
 """Reads behind the tail, through the sparse index, without ever waiting for the disk."""
 
-from contextlib import suppress
 from typing import NamedTuple
 
-from streamcluster_broker.storage.checker import Checker, blocks_around
 from streamcluster_broker.storage.descriptors import SharedFile
-from streamcluster_broker.storage.files import FileSystem, LogDamagedError, opened, read_exactly
-from streamcluster_broker.storage.layout import data_path
-from streamcluster_broker.storage.ranges import Ranges
-from streamcluster_broker.storage.scan import BadBlockError, span
+from streamcluster_broker.storage.files import FileSystem, LogDamagedError, read_exactly
+from streamcluster_broker.storage.scan import span
 from streamcluster_broker.storage.segment import BLOCK_BYTES, Segment
 from streamcluster_broker.storage.tail import SLICE_BYTES, Read
 from streamcluster_wire.batch import HEADER_SIZE
@@ -99,40 +97,3 @@ class SegmentReader:
         if data is None:
             raise ColdError
         return data
-
-
-class Survey(NamedTuple):
-    """What a job found between two positions of a segment."""
-
-    start: int
-    end: int
-    damage: list[BadBlockError]
-    index_was_sound: bool
-    was_cold: bool = False
-    # The file system cannot tell what is cached, so what was just read must be presumed to be.
-    is_blind: bool = False
-
-
-def survey(offset: int, max_bytes: int, checker: Checker, segment: Segment) -> Survey:
-    """Load the index and check all that a read could touch."""
-    sound = checker.load_index(segment)
-    start, end = blocks_around(segment, offset, max_bytes)
-    return Survey(start, end, list(checker.damage(segment, start, end)), sound)
-
-
-def warm_segment(
-    offset: int, max_bytes: int, unchecked: Ranges, checker: Checker, segment: Segment
-) -> Survey:
-    """Like `survey`, but spares what is both checked and cached."""
-    files = checker.files
-    sound = checker.load_index(segment)
-    start, end = blocks_around(segment, offset, max_bytes)
-    if start == end:
-        return Survey(start, end, [], sound)
-    with suppress(FileNotFoundError), opened(files, data_path(checker.folder, segment)) as fd:
-        cold = not files.is_cached(fd, start, end)
-        if not cold and unchecked.first_from(start) >= end:
-            return Survey(start, end, [], sound)
-        damage = list(checker.damage(segment, start, end))
-        return Survey(start, end, damage, sound, cold, files.is_cached(fd, start, end) is None)
-    return Survey(start, end, list(checker.damage(segment, start, end)), sound, True, True)

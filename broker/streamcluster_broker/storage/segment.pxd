@@ -14,3 +14,5 @@ cdef class Segment:
 
     @cython.locals(low=Py_ssize_t, high=Py_ssize_t, middle=Py_ssize_t)
     cpdef Py_ssize_t last_mark(self, offset, position) except? -2
+
+    cpdef tuple mark(self, Py_ssize_t number)

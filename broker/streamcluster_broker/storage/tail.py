@@ -8,9 +8,9 @@ scheduling a flush, refusing) hides behind one test, of `_room`, and is left to 
 from array import array
 from contextlib import suppress
 
-from streamcluster_broker.storage.descriptors import SharedFile
+from streamcluster_broker.storage.descriptors import FileSlice, SharedFile
 from streamcluster_broker.storage.epochs import EpochHistory
-from streamcluster_broker.storage.files import FileSlice, FileSystem, write_all
+from streamcluster_broker.storage.files import FileSystem, write_all
 from streamcluster_broker.storage.marks import Marks
 from streamcluster_broker.storage.producers import ProducerTable
 from streamcluster_broker.storage.segment import Segment
