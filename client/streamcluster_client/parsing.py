@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import cython
 import cython.cimports.streamcluster_wire.batch_format as fmt
-import cython.cimports.streamcluster_wire.shortcuts as quick
+import cython.cimports.streamcluster_wire.shapes as shapes
 import numpy as np
 from cython.cimports.libc.string import memcpy
 from cython.cimports.streamcluster_wire.checksum import checksum_of
@@ -307,11 +307,12 @@ def _index_batch(
     max_time: cython.longlong = fmt.load64(header + fmt.MAX_TIMESTAMP_AT)
     end: fmt.Pointer = _end_of(header)
     record = cython.declare(fmt.RecordSpan)
-    record.end = header + fmt.RECORDS_AT
+    shape = cython.declare(shapes.Shape)
+    shapes.begin(cython.address(shape), cython.address(record), header + fmt.RECORDS_AT)
     previous: cython.longlong = -1
     row: cython.longlong = 0
     for _ in range(count):
-        if not quick.next_record(cython.address(record), end):
+        if not shapes.next_record(cython.address(shape), cython.address(record), end):
             return -1
         if not previous < record.offset_delta <= last_delta:
             return -1

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import cython
 import cython.cimports.streamcluster_wire.batch_format as fmt
-import cython.cimports.streamcluster_wire.shortcuts as quick
+import cython.cimports.streamcluster_wire.shapes as shapes
 from cython.cimports.libc.stdint import INT64_MAX
 from cython.cimports.streamcluster_wire.checksum import checksum_of
 
@@ -289,13 +289,14 @@ def _check_records(
 ) -> cython.longlong:
     """Returns the largest timestamp, and notes the smallest."""
     record = cython.declare(fmt.RecordSpan)
-    record.end = start
+    shape = cython.declare(shapes.Shape)
+    shapes.begin(cython.address(shape), cython.address(record), start)
     newest: cython.longlong = -1
     oldest: cython.longlong = INT64_MAX
     keyless: list[tuple[int, str]] | None = None
     index: cython.int
     for index in range(info.record_count):
-        if not quick.next_record(cython.address(record), end):
+        if not shapes.next_record(cython.address(shape), cython.address(record), end):
             raise _invalid(f"record {index} of {info.record_count} is missing or malformed")
         if record.offset_delta != index:
             raise _invalid(f"record {index} has the offset delta {record.offset_delta}")

@@ -87,11 +87,16 @@ class Ledger:
         latest: arrays.Words = arrays.words(self._latest[partition], self._producers, True)
         states: cython.p_char = PyByteArray_AS_STRING(self._states)
         new: cython.Py_ssize_t = 0
+        # Locals, since after each write to `states` an attribute would be loaded again.
+        oldest: cython.longlong = self._oldest
+        issued: cython.longlong = self._issued
+        producers: cython.longlong = self._producers
+        found: cython.longlong = 0
         index: cython.Py_ssize_t
         for index in range(count):
             number: cython.longlong = listed[index]
-            place: cython.longlong = number - self._oldest
-            if not 0 <= number < self._issued:
+            place: cython.longlong = number - oldest
+            if not 0 <= number < issued:
                 self.foreign += 1
             elif place < 0 or states[place] & _RECEIVED:
                 if places[index] < unread_from:
@@ -99,13 +104,16 @@ class Ledger:
                 else:
                     self.duplicated += 1
             else:
-                self.missing -= states[place] == _ACKNOWLEDGED
+                found += states[place] == _ACKNOWLEDGED
                 states[place] |= _RECEIVED
-                producer: cython.longlong = number % self._producers if self._producers > 1 else 0
-                self.reordered += number < latest[producer]
-                latest[producer] = max(latest[producer], number)
+                producer: cython.longlong = number % producers if producers > 1 else 0
+                if number < latest[producer]:
+                    self.reordered += 1
+                else:
+                    latest[producer] = number
                 times[new] = times[index]
                 new += 1
+        self.missing -= found
         self.received += new
         return new
 
