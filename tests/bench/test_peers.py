@@ -14,7 +14,7 @@ from streamcluster_bench.result import EndToEnd, Produce, Step, Throughput, Verd
 from streamcluster_bench.spec import PeerName
 from tools.ladder import table
 from tools.ladder.systems import SYSTEMS
-from tools.native.findings import COLUMNAR, COPY, NATIVE, PERF_TOOLS, Comparison
+from tools.native.findings import COLUMNAR, COPY, NATIVE, PERF_TOOLS, UNIX, Comparison
 
 
 def ladder(*assignments):
@@ -84,6 +84,14 @@ def test_a_missed_rate_keeps_its_row():
 def test_either_target_for_a_rate_is_enough(native, holds):
     rounds = {NATIVE: [1, native, 999], PERF_TOOLS: [50], COPY: [100]}
     assert Comparison("", {PERF_TOOLS: 4, COPY: 0.8}, rounds=rounds).holds == holds
+
+
+def test_each_socket_gets_its_own_verdict():
+    rounds = {NATIVE: [199], UNIX: [200], PERF_TOOLS: [50]}
+    comparison = Comparison("", {PERF_TOOLS: 4}, rounds=rounds)
+    verdicts = [row.split("|")[-2].strip() for row in comparison.rows()]
+    assert verdicts == ["**missed**", "**met**", "at least 4: no; Unix socket: 4.00"]
+    assert comparison.holds
 
 
 @pytest.mark.parametrize(("native", "holds"), [(70, True), (71, False)])

@@ -13,7 +13,15 @@ from tools.compare.rounds import say
 from tools.compare.sides import Side
 from tools.compare.topics import wait_until
 from tools.native import perf_tools, plain_copy
-from tools.native.findings import COLUMNAR, COPY, NATIVE, PERF_TOOLS, Comparison
+from tools.native.findings import (
+    COLUMNAR,
+    COPY,
+    NATIVE,
+    NEW_PERF_TOOLS,
+    PERF_TOOLS,
+    UNIX,
+    Comparison,
+)
 from tools.native.perf_tools import RECORD_SIZE
 
 STORED_SIZE = RECORD_SIZE + 10
@@ -39,13 +47,18 @@ class Parts:
 
     def bulk(self) -> Iterator[Comparison]:
         records, replicas = self.options.records, len(self.side.pids)
-        contenders = {name: partial(self._rates, name, records, {}) for name in _DRIVERS}
+        contenders: dict[str, Callable[[], _Pair]] = {
+            NATIVE: partial(self._rates, NATIVE, records, {}),
+            UNIX: partial(self._rates, NATIVE, records, {"unixSocket": True}),
+            COLUMNAR: partial(self._rates, COLUMNAR, records, {}),
+        }
         targets = {PERF_TOOLS: 4, COPY: 0.8} if replicas == 1 else {}
         with perf_tools.started(self.options.perf_batch_size) as tools:
             say("Warming Kafka's perf tools")
             contenders[PERF_TOOLS] = partial(tools.rates, self.side, records)
             contenders[PERF_TOOLS]()
             if replicas == 1:
+                contenders[NEW_PERF_TOOLS] = partial(tools.rates, self.side, records, is_warm=False)
                 contenders[COPY] = partial(self._copy, records)
             pair = _flows(f"{RECORD_SIZE} B, RF {replicas}", targets)
             self._alternate(contenders, pair, records * replicas * STORED_SIZE)

@@ -21,17 +21,18 @@ class PerfTools:
         self._jvm = jvm
         self._producer = ["acks=1", f"batch.size={batch_size}", "linger.ms=5"]
 
-    def rates(self, side: Side, records: int) -> tuple[float, float]:
+    def rates(self, side: Side, records: int, *, is_warm: bool = True) -> tuple[float, float]:
         """Records a second, produced and then consumed."""
+        run = self._run if is_warm else _run_anew
         with fresh_topic(side, PARTITIONS) as topic:
             common = ["--bootstrap-server", side.bootstrap, "--topic", topic.name]
             common += ["--num-records", str(records)]
             load = ["--record-size", str(RECORD_SIZE), "--throughput", "-1"]
             sent, _ = output.parse_produced(
-                self._run(output.PRODUCER, *common, *load, "--command-property", *self._producer)
+                run(output.PRODUCER, *common, *load, "--command-property", *self._producer)
             )
             read, seconds = output.parse_consumed(
-                self._run(output.CONSUMER, *common, "--group", topic.name, "--timeout", "60000")
+                run(output.CONSUMER, *common, "--group", topic.name, "--timeout", "60000")
             )
         if sent.records != records or read < records:
             raise CompareError(f"of {records:,}, the tools sent {sent.records:,} and read {read:,}")
@@ -47,6 +48,12 @@ class PerfTools:
                 return "".join(lines)
             lines.append(line)
         raise output.no_summary(tool, "".join(lines))
+
+
+def _run_anew(tool: str, *arguments: str) -> str:
+    """As Kafka's scripts do."""
+    done = subprocess.run(kafka.tool_command(tool, *arguments), capture_output=True, text=True)
+    return done.stdout + done.stderr
 
 
 @contextlib.contextmanager
