@@ -61,6 +61,9 @@ class End:
         self.write(part.read())
         part.release()
 
+    def keep_unsent_short(self) -> None:
+        pass
+
     def resume(self) -> None:
         self.process.call_soon(partial(self._take, b""))
 

@@ -76,6 +76,7 @@ class NativeSession:
         self.is_stalled = False
         self.unsealed: list[Appender] = []
         self.unsettled = 0
+        self._stream.keep_unsent_short()
 
     def received(self, buffer: memoryview, start: int, end: int) -> int:
         """Raises `MalformedError`."""

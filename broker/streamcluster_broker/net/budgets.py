@@ -95,10 +95,14 @@ class OutputBudget:
         self._held: dict[Writer, tuple[int, set[int]]] = {}
 
     def hold(self, writer: Writer, size: int, files: set[int], *, has_read: bool) -> None:
-        self._uncount(writer)
+        is_same = self._held.get(writer) == (size, files)
+        if not is_same:
+            self._uncount(writer)
         if has_read:
             self._held.pop(writer, None)
         self._held[writer] = size, files
+        if is_same:
+            return
         self._bytes += size
         self._files.update(files)
         while len(self._held) > 1 and self._bytes > self._max_bytes:

@@ -25,14 +25,19 @@ SMALLEST_BUFFER = 4096
 # A busy connection's buffer grows to this; only a larger frame makes it grow further.
 BUSY_BUFFER = 1 << 20
 UNLIMITED = 1 << 30
+# Unlike TCP's, this buffer does not grow by itself. Linux caps it at net.core.wmem_max.
+_UNIX_SEND_BYTES = 4 << 20
+_UNSENT_BYTES = 128 << 10
 _MORE: int = getattr(socket, "MSG_MORE", 0)
 
 
 class Channel:
     def __init__(self, runtime: Runtime, connection: socket.socket) -> None:
         connection.setblocking(False)
-        if connection.family != socket.AF_UNIX:
-            with suppress(OSError):  # the other end may be gone already
+        with suppress(OSError):  # the other end may be gone already
+            if connection.family == socket.AF_UNIX:
+                connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _UNIX_SEND_BYTES)
+            else:
                 connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._runtime = runtime
         self._loop = asyncio.get_running_loop()
@@ -82,6 +87,12 @@ class Channel:
         self._parts.append(part)
         self.backlog += len(part)
         self.write(b"")
+
+    def keep_unsent_short(self) -> None:
+        # The rest would be sent from the handler of the peer's ACKs, on whichever CPU runs that.
+        if self._socket.family != socket.AF_UNIX:
+            with suppress(OSError):
+                self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _UNSENT_BYTES)
 
     def resume(self) -> None:
         if self._start != self._end and not self._offer_due:

@@ -34,6 +34,9 @@ class Stream(Protocol):
     def write_file(self, part: FileSlice) -> None:
         """Sends `part` without copying it, and releases it."""
 
+    def keep_unsent_short(self) -> None:
+        """From now on, hand the socket little more than it can send at once."""
+
     def resume(self) -> None:
         """Offer the session again whatever it left unread."""
 

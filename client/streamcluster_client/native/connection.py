@@ -1,6 +1,7 @@
 """A connection that opens as any other, and then carries native frames."""
 
 import asyncio
+import socket
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -22,6 +23,8 @@ _LARGEST_FRAME = 1 << 30
 # After this much the reader gets its turn: the records are still in the CPU's cache, and credit
 # goes back before the broker runs short of it.
 _BYTES_PER_TURN = 1 << 20
+# Unlike TCP's, this buffer does not grow by itself. Linux caps it at net.core.wmem_max.
+_UNIX_SEND_BYTES = 4 << 20
 _TICKS_PER_PING = 5
 # A session cannot be renewed, so at this share of its life the connection makes way for another.
 _RETIRE_AT = 0.8
@@ -93,6 +96,9 @@ class NativeConnection(Connection):
                 path = expected.socket_path
                 transport, _ = await self._loop.create_unix_connection(lambda: self, path)
                 self._expected = expected
+                connection = transport.get_extra_info("socket")
+                with suppress(OSError):
+                    connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _UNIX_SEND_BYTES)
                 return transport
         return await super()._dial()
 
