@@ -41,6 +41,7 @@ class Reader:
     def __init__(self, loop, limits, sockets):
         ours, self.socket = map(sockets.enter_context, socket.socketpair())
         self.channel = ClientChannel(loop, ours, limits)
+        ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 100_000)
         self.channel.serve(self)
         sockets.callback(self.channel.close)
 
