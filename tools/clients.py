@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from streamcluster_bench.result import Result, Verdict
-from tools.compare import bench, command, machine
+from tools.compare import bench, command, memory
 from tools.compare.errors import CompareError
 from tools.compare.sides import STARTERS, TITLES
 from tools.compare.topics import wait_until_serving
@@ -67,7 +67,7 @@ def main() -> int:
         with tempfile.TemporaryDirectory() as folder, STARTERS[name](Path(folder, name)) as side:
             wait_until_serving(side)
             for _ in range(options.rounds):
-                machine.touch_memory(_TOUCHED_BYTES)
+                memory.touch(_TOUCHED_BYTES)
                 for driver in results:
                     result = _run(driver, options.batch_size, side.bootstrap, Path(folder))
                     results[driver].append(result)

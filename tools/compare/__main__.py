@@ -8,7 +8,7 @@ from pathlib import Path
 
 from streamcluster_bench.probes.machine import describe
 from tools import kafka
-from tools.compare import command, machine, page
+from tools.compare import command, machine, memory, page
 from tools.compare.clusters import Clusters
 from tools.compare.options import Options, parse
 from tools.compare.report import Report
@@ -70,7 +70,7 @@ def _compare(options: Options, clusters: Clusters, scratch: Path) -> Report:
 
     began = time.monotonic()
     if not options.quick and LOADS.keys() & options.workloads:
-        machine.touch_memory(disk_bytes)
+        memory.touch(disk_bytes)
     with machine.on_cpus(clusters.generator_cpus):
         for name in options.workloads:
             _run(comparison, name)

@@ -1,7 +1,6 @@
-"""The machine that both sides share: its busy time, its cores and its memory."""
+"""The machine that both sides share: its busy time, its cores and its disk."""
 
 import contextlib
-import mmap
 import os
 import subprocess
 import tempfile
@@ -14,7 +13,6 @@ import psutil
 from streamcluster_bench.probes.machine import cpuset, physical_cores
 
 _CORES_TO_SPLIT = 4
-_TOUCH_CHUNK = 1 << 30
 _MOST_PROBE_BYTES = 4 << 30
 
 
@@ -50,14 +48,6 @@ def compiler_seconds(pid: int) -> float:
 def flush() -> None:
     """In a process of its own, so that the writeback counts as the brokers' and not as ours."""
     subprocess.run(["sync"], check=True)
-
-
-def touch_memory(size: int) -> None:
-    """A VM's first touch of a page is slow, which would tax the side that writes first."""
-    flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | mmap.MAP_POPULATE
-    with contextlib.ExitStack() as held:
-        for _ in range(min(size, psutil.virtual_memory().free * 9 // 10) // _TOUCH_CHUNK):
-            held.enter_context(mmap.mmap(-1, _TOUCH_CHUNK, flags))
 
 
 def disk_bytes_per_second(folder: Path, seconds: float) -> float:

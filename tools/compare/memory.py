@@ -21,6 +21,17 @@ def _touched_chunk() -> mmap.mmap:
     return chunk
 
 
+def _hold(size: int, share_of_free: float) -> list[mmap.mmap]:
+    most = int(psutil.virtual_memory().free * share_of_free)
+    return [_touched_chunk() for _ in range(min(size, most) // _CHUNK_BYTES)]
+
+
+def touch(size: int) -> None:
+    """Touches that much, and frees it at once."""
+    for chunk in _hold(size, 0.9):
+        chunk.close()
+
+
 def _let_go(held: list[mmap.mmap], is_over: threading.Event) -> None:
     free = psutil.virtual_memory().free + _LEAD_BYTES
     while held:
@@ -36,8 +47,7 @@ def touched(size: int) -> Iterator[None]:
 
     Freed at once, it would go back to the host within seconds, before a slow starter had used it.
     """
-    count = min(size, psutil.virtual_memory().free * 3 // 4) // _CHUNK_BYTES
-    held = [_touched_chunk() for _ in range(count)]
+    held = _hold(size, 0.75)
     is_over = threading.Event()
     thread = threading.Thread(target=_let_go, args=(held, is_over))
     thread.start()

@@ -10,7 +10,7 @@ from pathlib import Path
 from streamcluster_bench.probes.machine import cpuset
 from streamcluster_bench.result import Result, Step, Verdict
 from tools.cache import CACHE
-from tools.compare import bench, command, machine
+from tools.compare import bench, command, machine, memory
 from tools.compare.rounds import say
 from tools.ladder import table
 from tools.ladder.systems import SYSTEMS, System
@@ -49,7 +49,7 @@ def _climb(system: System, out: Path, arguments: argparse.Namespace, target: str
         fields["polling"] = arguments.polling
         fields |= {"linger": arguments.linger} if arguments.linger else {}
     machine.flush()
-    machine.touch_memory(_TOUCHED_BYTES)
+    memory.touch(_TOUCHED_BYTES)
     say(f"Measuring {system.title}")
     return bench.run("ladder", fields, out, target)
 

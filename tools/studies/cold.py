@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from streamcluster_bench.result import Latency
-from tools.compare.machine import touch_memory
+from tools.compare import memory
 from tools.scale.brokers import Brokers
 from tools.studies import table
 from tools.studies.backlog_reader import Backlog
@@ -55,7 +55,7 @@ def study(folder: Path, length: float) -> None:
     need_disk(folder, size)
     rounds: dict[str, list[Round]] = {name: [] for name in READERS}
     with one_broker(folder) as brokers:
-        touch_memory(2 * size)
+        memory.touch(2 * size)
         backlog = Backlog(brokers, size)
         for _ in range(ROUNDS):
             for name, pace in READERS.items():

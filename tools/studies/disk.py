@@ -4,8 +4,8 @@ from collections import defaultdict
 from pathlib import Path
 
 from streamcluster_bench.result import Step
-from tools.compare import bench
-from tools.compare.machine import flush, touch_memory
+from tools.compare import bench, memory
+from tools.compare.machine import flush
 from tools.studies import table
 from tools.studies.altered_writes import Alteration, altered
 from tools.studies.rig import need_disk, whole
@@ -34,7 +34,7 @@ def study(folder: Path, length: float) -> None:
     for _ in range(ROUNDS):
         for name, alteration in ways.items():
             flush()
-            touch_memory(_ROOM_BYTES)
+            memory.touch(_ROOM_BYTES)
             with altered(alteration, folder):
                 result = bench.run("disk", fields, folder / "result.json", f"--folder={folder}")
             for step in whole(result).steps or ():

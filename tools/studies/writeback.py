@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from tools.compare.machine import touch_memory
+from tools.compare import memory
 from tools.studies import table
 from tools.studies.altered_writes import Alteration, altered
 from tools.studies.rig import MB, RECORD_BYTES, load, need_disk, one_broker, sampling, timed
@@ -49,7 +49,7 @@ def study(folder: Path, length: float) -> None:
     for way in WAYS:
         config = {"log.paced.writeback": way.paced}
         with altered(way.alteration, folder), one_broker(folder, config) as brokers:
-            touch_memory(size + (1 << 30))
+            memory.touch(size + (1 << 30))
             with sampling(partial(_kernel_bytes, "nr_dirty"), 0.1) as dirty:
                 result = load(
                     brokers,
