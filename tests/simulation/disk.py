@@ -126,6 +126,9 @@ class Disk:
     def holes(self, fd: int, start: int, end: int) -> list[tuple[int, int]] | None:
         return None
 
+    def fetched_bytes(self) -> int:
+        return 0
+
     def read_direct(self, path: str, length: int, position: int) -> bytes:
         return bytes(self.find(path).data[position : position + length])
 

@@ -40,7 +40,7 @@ class FaultyDisk(OsFileSystem):
         self.calls: Counter[str] = Counter()
         self.bytes_read = 0
         self.most_open = 0
-        self.cold = self.knows_cache = False
+        self.cold = self.knows_cache = self.reads_fetch = False
         # The ranges of every file that are not in memory, if the system would name them.
         self.evicted: list[tuple[int, int]] | None = None
         self.free_bytes: int | None = None
@@ -126,6 +126,9 @@ class FaultyDisk(OsFileSystem):
             return None
         cut = [(max(low, start), min(high, end)) for low, high in self.evicted]
         return [(low, high) for low, high in cut if low < high]
+
+    def fetched_bytes(self) -> int:
+        return self.bytes_read if self.reads_fetch else 0
 
     def read_direct(self, path: str, length: int, position: int) -> bytes:
         data = super().read_direct(path, length, position)

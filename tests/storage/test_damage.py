@@ -278,6 +278,30 @@ def test_a_check_looks_for_holes_that_its_own_read_ahead_would_fill(rig):
     assert served(rig, log, stored, 1) == but(90, 91)
 
 
+def test_what_follows_a_read_from_the_disk_is_checked_though_no_hole_was_seen(rig):
+    log = rig.open()
+    stored = fill(log)
+    flip(files_of(log)[0], 30 * SIZE + 200)
+    rig.disk.reads_fetch = True
+    read_past_holes(rig, log, [(0, 4096)])
+    assert served(rig, log, stored, 1) == but(30, 39)
+
+
+def test_a_cut_file_is_read_up_to_the_cut_where_reads_cannot_be_tried(rig, monkeypatch):
+    """As on tmpfs, which counts its pages but has no RWF_NOWAIT."""
+    log = rig.open()
+    stored = fill(log)
+    rig.runtime.advance(11)
+    halve(files_of(log)[0])
+
+    def is_cached(fd, start, end):
+        return False if end > 50 * SIZE else None
+
+    monkeypatch.setattr(rig.disk, "is_cached", is_cached)
+    monkeypatch.setattr(rig.disk, "pread_cached", lambda *_: None)
+    assert rig.read(log, 0) == (b"".join(stored[:50]), 50)
+
+
 def test_what_was_warmed_and_evicted_again_is_not_read_on_the_loop(rig):
     log = rig.open()
     stored = fill(log)

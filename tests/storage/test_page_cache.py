@@ -40,3 +40,11 @@ def test_a_file_that_was_cut_within_a_page_is_not_cached(sparse):
     assert files.is_cached(fd, 9 * MIB, 12 * MIB) is not False
     files.truncate(fd, 12 * MIB - 1)
     assert not files.is_cached(fd, 9 * MIB, 12 * MIB)
+
+
+def test_the_first_question_may_be_about_a_hole(sparse):
+    files, fd = sparse
+    files.sync(fd)
+    hole = 5 * MIB, 6 * MIB
+    first = files.holes(fd, *hole)
+    assert first == ([hole] if files.holes(fd, 0, MIB) is not None else None)

@@ -90,9 +90,10 @@ class Channel:
 
     def keep_unsent_short(self) -> None:
         # The rest would be sent from the handler of the peer's ACKs, on whichever CPU runs that.
-        if self._socket.family != socket.AF_UNIX:
+        option = getattr(socket, "TCP_NOTSENT_LOWAT", None)
+        if option is not None and self._socket.family != socket.AF_UNIX:
             with suppress(OSError):
-                self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _UNSENT_BYTES)
+                self._socket.setsockopt(socket.IPPROTO_TCP, option, _UNSENT_BYTES)
 
     def resume(self) -> None:
         if self._start != self._end and not self._offer_due:

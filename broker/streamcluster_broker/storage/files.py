@@ -5,6 +5,7 @@ import errno
 import fcntl
 import mmap
 import os
+import resource
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -17,6 +18,7 @@ Bytes = bytes | bytearray | memoryview
 _LARGEST_PAGE = 32 << 20
 _WAIT_BEFORE, _WRITE = 1, 2  # flags of sync_file_range
 _DIRECT_ALIGNMENT = 4096
+_SECTOR_BYTES = 512
 _PROBE_STEP = 128 * 1024
 _ONE_BYTE = (bytearray(1),)
 
@@ -50,6 +52,9 @@ class FileSystem(Protocol):
 
         None if the system does not say. Then the two calls above may start its read-ahead.
         """
+
+    def fetched_bytes(self) -> int:
+        """How much the disk has been asked for by this thread's reads, with their read-ahead."""
 
     def read_direct(self, path: str, length: int, position: int) -> bytes:
         """Read the disk itself, past the page cache, where the file system allows that."""
@@ -169,6 +174,10 @@ class OsFileSystem:
     def holes(self, fd: int, start: int, end: int) -> list[tuple[int, int]] | None:
         return self._pages.holes(fd, start, end)
 
+    def fetched_bytes(self) -> int:
+        who = getattr(resource, "RUSAGE_THREAD", None)
+        return 0 if who is None else resource.getrusage(who).ru_inblock * _SECTOR_BYTES
+
     def _lacks(self, fd: int, start: int, end: int) -> bool:
         return start < end and self._pages.holds_all(fd, start, end) is False
 
@@ -206,6 +215,7 @@ class OsFileSystem:
         self._sync_file_range = None
 
     def sync(self, fd: int) -> None:
+        self._pages.try_on(fd)
         if self._fdatasync is not None:
             self._fdatasync(fd)
         elif hasattr(fcntl, "F_FULLFSYNC"):

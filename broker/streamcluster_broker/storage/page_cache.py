@@ -18,6 +18,11 @@ class PageCounter:
         # A layered file system may count no page of any file.
         self._has_seen_a_page = False
 
+    def try_on(self, fd: int) -> None:
+        """Learn whether the system counts, from a file that was just written."""
+        if not self._has_seen_a_page:
+            self._count(fd, 0, 0)  # No length means all of it.
+
     def holds_all(self, fd: int, start: int, end: int) -> bool | None:
         """None if the system does not say."""
         count = self._count(fd, start, end)

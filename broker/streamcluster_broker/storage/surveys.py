@@ -21,6 +21,7 @@ class Survey(NamedTuple):
     was_cold: bool = False
     # The file system cannot tell what is cached, so what was just read must be presumed to be.
     is_blind: bool = False
+    fetched_bytes: int = 0
 
 
 def survey(offset: int, max_bytes: int, checker: Checker, segment: Segment) -> Survey:
@@ -43,6 +44,8 @@ def warm_segment(
         cold = not files.is_cached(fd, start, end)
         if not cold and unchecked.first_from(start) >= end:
             return Survey(start, end, [], sound)
+        before = files.fetched_bytes()
         damage = list(checker.damage(segment, start, end))
-        return Survey(start, end, damage, sound, cold, files.is_cached(fd, start, end) is None)
+        is_blind = files.is_cached(fd, start, start + 1) is None
+        return Survey(start, end, damage, sound, cold, is_blind, files.fetched_bytes() - before)
     return Survey(start, end, list(checker.damage(segment, start, end)), sound, True, True)
