@@ -38,7 +38,7 @@ jobs:
           go-version-file: tests/compat/franz/go.mod
           cache-dependency-path: tests/compat/franz/go.sum
       - uses: azure/setup-helm@v4
-      - run: sudo apt-get update && sudo apt-get install -y --no-install-recommends kcat lua5.1 prometheus
+      - run: sudo apt-get update && sudo apt-get install -y --no-install-recommends etcd-client etcd-server kcat lua5.1 prometheus
       - run: make lint
       - run: make test
       - if: github.event_name == 'push' || github.event_name == 'pull_request'

@@ -19,7 +19,7 @@ localStorageClass: local-nvme
 watchNamespaces: []
 # How long a benchmark waits for its cluster, and then for its pod, before it fails.
 benchmarkStartSeconds: 600
-# Refuse to delete a StreamTopic until the operator has seen its change from Delete to Retain.
+# Refuse to delete a StreamCluster or StreamTopic until the operator has seen its change from Delete to Retain.
 retainGuard: true
 
 crds:
