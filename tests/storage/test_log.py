@@ -115,6 +115,36 @@ def test_a_slice_outlives_eviction_and_deletion(rig):
     assert fd not in rig.disk.open_files
 
 
+def test_cold_reads_use_the_logs_own_descriptor_and_give_it_back(rig):
+    log = rig.open()
+    append(log, batch(size=40_000))
+    rig.runtime.advance(20)
+    rig.disk.cold = True
+    opened, really_open = [], rig.disk.open
+    rig.disk.open = lambda *arguments: opened.append(arguments) or really_open(*arguments)
+    for _ in range(3):
+        rig.call(log.warm, 0, 1)
+    assert [path for path, *_ in opened if path.endswith(".log")] == []
+    fd = log.segments[0].file.fd
+    assert fd in rig.disk.open_files
+    rig.manager.delete(log)
+    rig.runtime.run_ready()
+    assert fd not in rig.disk.open_files
+
+
+def test_many_cold_reads_at_once_hold_few_descriptors(rig):
+    logs = [rig.open(partition) for partition in range(40)]
+    for log in logs:
+        append(log, batch())
+    rig.runtime.advance(20)
+    rig.disk.cold, rig.disk.most_open, results = True, 0, []
+    for log in logs:
+        log.warm(0, 1, results.append)
+    rig.runtime.run_ready()
+    assert results == [None] * 40
+    assert rig.disk.most_open < 12
+
+
 def test_a_slice_never_shows_what_was_written_after_a_truncation(rig):
     log = rig.open()
     append(log, batch())

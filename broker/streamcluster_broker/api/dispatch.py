@@ -113,10 +113,11 @@ class Dispatcher:
             connection.stream.close()
 
     def calls_by_api(self) -> dict[str, int]:
-        calls: Counter[str] = Counter()
+        calls: dict[str, int] = {}
         for route in self.routes.values():
-            calls[route.api.name] += route.calls
-        return dict(calls)
+            name = route.api.name
+            calls[name] = calls.get(name, 0) + route.calls
+        return calls
 
     def latencies_by_api(self) -> dict[str, Histogram]:
         latencies: defaultdict[str, Histogram] = defaultdict(Histogram)

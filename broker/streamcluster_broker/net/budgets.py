@@ -3,7 +3,6 @@
 The two are apart, so that neither can wait for the other.
 """
 
-from collections import Counter
 from collections.abc import Callable
 from typing import Protocol
 
@@ -90,7 +89,8 @@ class OutputBudget:
         self._max_files = max_files
         self._on_crowded = on_crowded
         self._bytes = 0
-        self._files: Counter[int] = Counter()
+        # How many writers hold each.
+        self._files: dict[int, int] = {}
         # Longest without reading first.
         self._held: dict[Writer, tuple[int, set[int]]] = {}
 
@@ -104,7 +104,8 @@ class OutputBudget:
         if is_same:
             return
         self._bytes += size
-        self._files.update(files)
+        for fd in files:
+            self._files[fd] = self._files.get(fd, 0) + 1
         while len(self._held) > 1 and self._bytes > self._max_bytes:
             slowest = next(other for other, held in self._held.items() if held[0])
             slowest.refuse(f"it is slowest to read, and replies hold over {self._max_bytes} bytes")

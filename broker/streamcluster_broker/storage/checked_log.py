@@ -57,9 +57,9 @@ class CheckedLog(LogWriter):
         if self.lost_tail:
             self.request_checkpoint()
 
-    def checker(self, direct: bool = False) -> Checker:
+    def checker(self, direct: bool = False, fd: int | None = None) -> Checker:
         epochs = EpochHistory(list(self.epochs.starts))
-        return Checker(self.services.files, self.folder, epochs, self.start_offset, direct)
+        return Checker(self.services.files, self.folder, epochs, self.start_offset, direct, fd)
 
     def _segment_at(self, offset: int) -> Segment:
         return self.segments[max(bisect_right(self.segments, offset, key=BASE_OFFSET) - 1, 0)]
@@ -155,16 +155,17 @@ class CheckedLog(LogWriter):
             self._warmed[offset] = Warmed(now, segment, sound_end, found.is_blind)
             done(None)
 
-        def job(segment: Segment) -> Job:
+        def job(segment: Segment, fd: int | None) -> Job:
             nonlocal has_looked_ahead
             number = segment.last_mark(max(offset, segment.base_offset), segment.size)
             has_looked_ahead = number >= 0 and self._distrust_holes(
                 segment, segment.mark(number)[1], max_bytes
             )
             unchecked = Ranges(self._unchecked.get(segment.serial, Ranges()).pairs())
-            return partial(warm_segment, offset, max_bytes, unchecked, self.checker())
+            return partial(warm_segment, offset, max_bytes, unchecked, self.checker(fd=fd))
 
-        self._survey(offset, Lane.READ, job, warmed)
+        # Read-ahead gathers pace on one descriptor, and then uses pages that are cheaper to send.
+        self._survey(offset, Lane.READ, job, warmed, shares_file=True)
 
     def verify(self, offset: int, max_bytes: int) -> None:
         """Check a range now, whatever is known of it. Damage shows in `damaged_at`."""
@@ -182,7 +183,7 @@ class CheckedLog(LogWriter):
             self._survey(
                 offset,
                 Lane.READ,
-                lambda _: partial(survey, offset, max_bytes, self.checker()),
+                lambda *_: partial(survey, offset, max_bytes, self.checker()),
                 checked,
             )
 
@@ -200,7 +201,7 @@ class CheckedLog(LogWriter):
                 at_mark = segment.mark(number)[1] == found.end
                 done(segment.mark(number)[0] if at_mark else segment.end_offset)
 
-        def job(_: Segment) -> Job:
+        def job(*_: object) -> Job:
             return partial(survey, offset, max_bytes, self.checker(direct=True))
 
         self._survey(offset, Lane.CLEAN, job, checked)
@@ -209,8 +210,9 @@ class CheckedLog(LogWriter):
         self,
         offset: int,
         lane: Lane,
-        make_job: Callable[[Segment], Job],
+        make_job: Callable[[Segment, int | None], Job],
         done: Callable[[Surveyed], None],
+        shares_file: bool = False,
     ) -> None:
         """Run a job on the segment that holds `offset`, and again if that changed meanwhile."""
         runtime = self.services.runtime
@@ -219,9 +221,13 @@ class CheckedLog(LogWriter):
             return
         segment = self._segment_at(offset)
         copy = segment.copy()
-        again = partial(self._survey, offset, lane, make_job, done)
+        again = partial(self._survey, offset, lane, make_job, done, shares_file)
+        file = self.file_of(segment) if shares_file else None
+        fd = self.services.cache.lend(file) if file else None
 
         def surveyed(found: Survey | Exception) -> None:
+            if file and fd is not None:
+                self.services.cache.take_back(file)
             if self.closed or self.truncations or self._segment_at(offset) is not segment:
                 self._after_truncations(again)
             elif isinstance(found, Exception):
@@ -236,7 +242,7 @@ class CheckedLog(LogWriter):
                     self.note_damage(damage)
                 done((segment, found))
 
-        runtime.offload(lane, partial(make_job(segment), copy), surveyed)
+        runtime.offload(lane, partial(make_job(segment, fd), copy), surveyed)
 
     def _rewrite_index(self, segment: Segment, finish: Callable[[], None]) -> None:
         logger.warning("%s: rebuilt the index of segment %s", self.folder, segment.stem)

@@ -1,7 +1,7 @@
 """Reads segments for jobs, checking every batch. All here blocks, and works on copies."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from functools import partial
 from typing import NamedTuple
 
@@ -21,6 +21,13 @@ class Checker(NamedTuple):
     start_offset: int
     # Whether to read past the page cache.
     direct: bool = False
+    # The one segment's that will be read, if it is open already.
+    fd: int | None = None
+
+    def open(self, segment: Segment) -> AbstractContextManager[int]:
+        if self.fd is None:
+            return opened(self.files, data_path(self.folder, segment))
+        return nullcontext(self.fd)
 
     def load_index(self, segment: Segment) -> bool:
         return load_index(self.files, self.folder, segment)
@@ -55,7 +62,7 @@ class Checker(NamedTuple):
                 if self.direct:
                     read = partial(files.read_direct, path)
                 else:
-                    fd = stack.enter_context(opened(files, path))
+                    fd = stack.enter_context(self.open(segment))
                     files.expect_sequential(fd)
                     read = partial(files.pread, fd)
                 yield from checked_batches(read, segment, self.epochs, number, end)

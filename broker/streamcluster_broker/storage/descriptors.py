@@ -80,6 +80,23 @@ class FileCache:
         self._runtime = runtime
         self._capacity = capacity
         self._open: OrderedDict[SharedFile, None] = OrderedDict()
+        self._loans_left = capacity // 8
+
+    def lend(self, file: SharedFile) -> int | None:
+        """A descriptor for a job, until `take_back`. None if the job must open its own."""
+        if not self._loans_left:
+            return None
+        try:
+            fd = file.open()
+        except OSError:
+            return None
+        file.pins += 1
+        self._loans_left -= 1
+        return fd
+
+    def take_back(self, file: SharedFile) -> None:
+        self._loans_left += 1
+        file.unpin()
 
     def admit(self, file: SharedFile, create: bool) -> None:
         self._shrink_to(self._capacity - 1)

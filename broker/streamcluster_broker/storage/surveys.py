@@ -4,8 +4,6 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from streamcluster_broker.storage.checker import Checker, blocks_around
-from streamcluster_broker.storage.files import opened
-from streamcluster_broker.storage.layout import data_path
 from streamcluster_broker.storage.ranges import Ranges
 from streamcluster_broker.storage.scan import BadBlockError
 from streamcluster_broker.storage.segment import Segment
@@ -40,7 +38,7 @@ def warm_segment(
     start, end = blocks_around(segment, offset, max_bytes)
     if start == end:
         return Survey(start, end, [], sound)
-    with suppress(FileNotFoundError), opened(files, data_path(checker.folder, segment)) as fd:
+    with suppress(FileNotFoundError), checker.open(segment) as fd:
         cold = not files.is_cached(fd, start, end)
         if not cold and unchecked.first_from(start) >= end:
             return Survey(start, end, [], sound)
