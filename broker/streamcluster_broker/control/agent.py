@@ -85,6 +85,7 @@ class Agent:
         self._refusal = "starting"
         self._ticked_at = now
         self._polled_at = NEVER
+        self._calm_revision: int | None = None
         self._lease_until = NEVER
         self._caught_up = False
         self._stopping = False
@@ -111,7 +112,19 @@ class Agent:
     def from_peer(self, sender: int, message: PeerMessage) -> None:
         now = self._runtime.now()
         self._gossip.receive(sender, message, now)
-        self._act(now)
+        if self._is_routine(message):
+            self._extend_lease(now)
+        else:
+            self._act(now)
+
+    def _is_routine(self, message: PeerMessage) -> bool:
+        """All was well at the last tick and this says no different, so the next may decide."""
+        return (
+            isinstance(message, Heartbeat)
+            and message.revision == self._calm_revision == self.register.state.revision
+            and message.hears_majority
+            and not (message.lost or message.log_ends)
+        )
 
     def peer_connected(self, broker: int) -> None:
         now = self._runtime.now()
@@ -165,6 +178,7 @@ class Agent:
         self._ticked_at = now
         self.rescue.restore_if_safe()
         calm = self._incarnation and self._membership.all_is_well(now)
+        self._calm_revision = self.register.state.revision if calm else None
         if now - self._polled_at >= self._timeout * (CALM_POLL if calm else ALERT_POLL):
             self._polled_at = now
             if self._incarnation:
@@ -186,6 +200,9 @@ class Agent:
             self._membership.excuse_all(now)
         elif not self._stopping:
             self._controller.decide(now, self.crew.log_ends())
+        self._extend_lease(now)
+
+    def _extend_lease(self, now: float) -> None:
         confirmed_at = max(self._membership.vouched_at(now), self.register.confirmed_at)
         if is_formed(self._copy.state) and confirmed_at + self._timeout > self._lease_until:
             self._lease_until = confirmed_at + self._timeout
