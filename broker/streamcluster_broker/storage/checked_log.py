@@ -30,8 +30,8 @@ logger = logging.getLogger(__name__)
 # How long a warmed read is remembered, and how long an unused index stays in memory.
 _WARM_SECONDS = 5.0
 _INDEX_SECONDS = 10.0
-# Several times as far as the system reads ahead, if the disk's read_ahead_kb is under 10,000.
-_READ_AHEAD_REACH = 64 << 20
+# As far as read-ahead can leap over what is cached, if the disk's read_ahead_kb is at most 4,096.
+_READ_AHEAD_REACH = 16 << 20
 
 BASE_OFFSET = attrgetter("base_offset")
 
@@ -62,6 +62,8 @@ class CheckedLog(LogWriter):
         return Checker(self.services.files, self.folder, epochs, self.start_offset, direct, fd)
 
     def _segment_at(self, offset: int) -> Segment:
+        if offset >= self.segments[-1].base_offset:
+            return self.segments[-1]
         return self.segments[max(bisect_right(self.segments, offset, key=BASE_OFFSET) - 1, 0)]
 
     def _read_older(self, offset: int, limit_offset: int, max_bytes: int) -> Read | None:
