@@ -108,6 +108,18 @@ def _free_bytes(path: Path) -> int:
     return usage.f_bavail * usage.f_frsize
 
 
+def _extend(fd: int, mount: Path, leaving: int) -> None:
+    most = _free_bytes(mount)
+    while (room := min(_free_bytes(mount) - leaving, most)) > 0:
+        try:
+            os.posix_fallocate(fd, os.fstat(fd).st_size, room)
+        except OSError as error:
+            if error.errno != errno.ENOSPC:
+                raise
+            # A broker wrote meanwhile, or the file's own extents need a block: ask for less.
+            most = room // 2
+
+
 @contextmanager
 def _filled(mount: Path, leaving: int) -> Iterator[None]:
     assert mount.is_mount()
@@ -117,14 +129,7 @@ def _filled(mount: Path, leaving: int) -> Iterator[None]:
             # Writing data back frees the blocks that were only set aside for it.
             for _ in range(3):
                 run("sync", "--file-system", mount)
-                size, room = filler.stat().st_size, _free_bytes(mount) - leaving
-                try:
-                    if room > 0:
-                        os.posix_fallocate(file.fileno(), size, room)
-                except OSError as error:
-                    # A broker wrote meanwhile, or the file's own extents took the last block.
-                    if error.errno != errno.ENOSPC:
-                        raise
+                _extend(file.fileno(), mount, leaving)
         yield
     finally:
         filler.unlink(missing_ok=True)
