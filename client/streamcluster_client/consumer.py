@@ -129,7 +129,7 @@ class Consumer:
     async def close(self, *, commit: bool = True) -> None:
         """Commit, if it does so unasked at all, and leave the group."""
         was_running, self._is_running = self._is_running, False
-        self._inbox.wake()
+        self._inbox.end_waits()
         try:
             await self._fetcher.close()
             await stop(self._committer)
@@ -195,7 +195,7 @@ class Consumer:
         """What has arrived, in order within each partition; empty if nothing comes in time."""
         if max_records is not None:
             require_positive(max_records=max_records)
-        return await self._take(timeout, max_records or _ALL, _ALL)
+        return await self._take(timeout, min(max_records or _ALL, _ALL), _ALL)
 
     def __aiter__(self) -> Self:
         return self
@@ -210,15 +210,15 @@ class Consumer:
             raise KafkaError("Closed", "the consumer is closed, or was not started")
         if taken := self._inbox.take(records, parcels):
             return taken
-        clock = asyncio.get_running_loop().time
-        deadline = clock() + (seconds or 0)
+        loop = asyncio.get_running_loop()
+        deadline = None if seconds is None else loop.time() + seconds
         while True:
-            await self._inbox.wait(seconds)
+            await self._inbox.wait(loop, deadline)
             if not self._is_running:
                 return []
             if taken := self._inbox.take(records, parcels):
                 return taken
-            if seconds is not None and (seconds := deadline - clock()) <= 0:
+            if deadline is not None and loop.time() >= deadline:
                 return []
 
     async def start_offsets(self, partitions: Iterable[Partition]) -> dict[Partition, int]:

@@ -109,7 +109,7 @@ class Feed:
                     self._failed(cursor, response)
         elif parcels := self._unpack(asked, response):
             self._unread_responses += 1
-            parcels[-1] = Parcel(*parcels[-1][:3], self._taken)
+            parcels[-1].taken = self._taken
             self._inbox.put(parcels)
         self.fetch()
 

@@ -1,9 +1,12 @@
+# cython: language_level=3, binding=False, auto_pickle=False, annotation_typing=False
+# cython: nonecheck=True
 """How far each partition is read, and what is fetched but not yet handed out."""
+
+from __future__ import annotations
 
 import asyncio
 from collections import deque
 from collections.abc import Callable
-from typing import NamedTuple
 
 from streamcluster_client.errors import KafkaError
 from streamcluster_client.metadata import NO_NODE
@@ -27,12 +30,19 @@ class Cursor:
         self.is_dropped = False
 
 
-class Parcel(NamedTuple):
-    cursor: Cursor
-    records: Records
-    next_offset: int
-    # On a response's last parcel: what to call when it is gone.
-    taken: Callable[[], None] | None = None
+class Parcel:
+    def __init__(
+        self,
+        cursor: Cursor,
+        records: Records,
+        next_offset: int,
+        taken: Callable[[], None] | None = None,
+    ) -> None:
+        self.cursor = cursor
+        self.records = records
+        self.next_offset = next_offset
+        # On a response's last parcel: what to call when it is gone.
+        self.taken = taken
 
 
 class Inbox:
@@ -43,6 +53,9 @@ class Inbox:
         # At most one for each subject, however long nobody polls.
         self._errors: dict[object, KafkaError] = {}
         self._waiters: list[asyncio.Future[None]] = []
+        # It outlasts the wait that set it: a timer for each would cost more than a record does.
+        self._alarm: asyncio.TimerHandle | None = None
+        self._alarm_at = 0.0
 
     def put(self, parcels: list[Parcel]) -> None:
         self._parcels.extend(parcels)
@@ -57,20 +70,27 @@ class Inbox:
 
     def wake(self) -> None:
         for waiter in self._waiters:
-            _release(waiter)
+            if not waiter.done():
+                waiter.set_result(None)
+        self._waiters.clear()
 
-    async def wait(self, seconds: float | None) -> None:
-        """Until something may have changed."""
-        loop = asyncio.get_running_loop()
+    def wait(self, loop: asyncio.AbstractEventLoop, deadline: float | None) -> asyncio.Future[None]:
+        """Done when something may have changed, and at the latest at this time of the loop's."""
+        if deadline is not None and (self._alarm is None or deadline < self._alarm_at):
+            if self._alarm is not None:
+                self._alarm.cancel()
+            self._alarm, self._alarm_at = loop.call_at(deadline, self.end_waits), deadline
         waiter: asyncio.Future[None] = loop.create_future()
-        timer = None if seconds is None else loop.call_later(seconds, _release, waiter)
+        if self._waiters:
+            self._waiters = [each for each in self._waiters if not each.cancelled()]
         self._waiters.append(waiter)
-        try:
-            await waiter
-        finally:
-            self._waiters.remove(waiter)
-            if timer is not None:
-                timer.cancel()
+        return waiter
+
+    def end_waits(self) -> None:
+        if self._alarm is not None:
+            self._alarm.cancel()
+            self._alarm = None
+        self.wake()
 
     def purge(self) -> None:
         """Forget what belongs to dropped cursors."""
@@ -92,20 +112,16 @@ class Inbox:
         if self.is_paused or self.is_rebalancing:
             return taken
         while self._parcels and most_records and len(taken) < most_parcels:
-            cursor, records, next_offset, when_taken = parcel = self._parcels.popleft()
-            if len(records) > most_records:
-                self._parcels.appendleft(parcel._replace(records=records[most_records:]))
-                records = records[:most_records]
-                next_offset, when_taken = int(records.offsets[-1]) + 1, None
-            cursor.position = next_offset
-            if count := len(records):
-                taken.append(records)
+            parcel = self._parcels[0]
+            if len(parcel.records) > most_records:
+                first, parcel.records = parcel.records[:most_records], parcel.records[most_records:]
+                parcel = Parcel(parcel.cursor, first, int(first.offsets[-1]) + 1)
+            else:
+                self._parcels.popleft()
+            parcel.cursor.position = parcel.next_offset
+            if count := len(parcel.records):
+                taken.append(parcel.records)
                 most_records -= count
-            if when_taken:
-                when_taken()
+            if parcel.taken is not None:
+                parcel.taken()
         return taken
-
-
-def _release(waiter: asyncio.Future[None]) -> None:
-    if not waiter.done():
-        waiter.set_result(None)

@@ -1,4 +1,8 @@
+# cython: language_level=3, binding=False, auto_pickle=False, annotation_typing=False
+# cython: nonecheck=True
 """Subscribes to partitions at one broker, and returns credit as their records are handed out."""
+
+from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable

@@ -1,4 +1,8 @@
+# cython: language_level=3, binding=False, auto_pickle=False, annotation_typing=False
+# cython: nonecheck=True
 """One connection's open streams, and the reading of the broker's frames. It does no I/O."""
+
+from __future__ import annotations
 
 import struct
 from typing import Protocol
