@@ -27,12 +27,14 @@ class Source:
     async def status(self):
         return {"brokerId": 0}
 
-    async def snapshot(self):
-        stats = [
+    def shard_stats(self):
+        return [
             ShardStats(shard=0, pid=os.getpid(), requests={"Produce": 3}, log_bytes=2**40),
             ShardStats(shard=1, errors={"NOT_LEADER_OR_FOLLOWER": 2}),
         ]
-        return Snapshot(ready=self.ready, stats=stats)
+
+    async def snapshot(self):
+        return Snapshot(ready=self.ready, stats=self.shard_stats())
 
 
 class Served:
@@ -82,6 +84,18 @@ async def test_metrics_carry_each_shard(web):
     assert values['resident_memory_bytes{shard="0"}'] > 2**20
     assert sys.platform != "linux" or values['peak_resident_memory_bytes{shard="0"}'] > 2**20
     assert 'cpu_seconds_total{shard="1"}' not in values
+
+
+async def test_usage_alone_needs_no_survey(web):
+    web.source.snapshot = None
+    status, body = await get(web.open, "/metrics?only=usage")
+    names = {line.split("{")[0] for line in body.splitlines() if not line.startswith("#")}
+    assert status == 200
+    assert names | {"streamcluster_peak_resident_memory_bytes"} == {
+        "streamcluster_cpu_seconds_total",
+        "streamcluster_resident_memory_bytes",
+        "streamcluster_peak_resident_memory_bytes",
+    }
 
 
 async def test_status_is_for_holders_of_the_key(web):

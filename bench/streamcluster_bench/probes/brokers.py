@@ -17,6 +17,7 @@ from streamcluster_bench.result import BrokerUsage
 _CPU = "streamcluster_cpu_seconds_total"
 _MEMORY = "streamcluster_resident_memory_bytes"
 _PEAK_MEMORY = "streamcluster_peak_resident_memory_bytes"
+_QUERY = {"only": "usage"}
 _SAMPLE_SECONDS = 2.0  # a scrape costs the broker a little, and may show in its tail
 _POKE_SLACK_SECONDS = 0.25
 _PATIENCE_SECONDS = 1.0
@@ -128,10 +129,10 @@ class BrokerProbe:
                 self._scrapes[broker] = asyncio.create_task(self._scrape(broker))
 
     async def _scrape(self, broker: int) -> None:
-        tally = self._tallies[broker]
+        tally, url = self._tallies[broker], self._urls[broker]
         before = tally.cpu_seconds
         try:
-            async with self._session.get(self._urls[broker], allow_redirects=False) as response:
+            async with self._session.get(url, params=_QUERY, allow_redirects=False) as response:
                 tally.add(await response.text())
         except (aiohttp.ClientError, TimeoutError, ValueError):
             self._cores.pop(broker, None)

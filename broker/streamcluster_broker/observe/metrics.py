@@ -84,6 +84,8 @@ _SERIES = (
     _Series("logins_ended_total", "logins_ended", "Closed as expired or revoked.", "reason"),
     _Series("throttled_requests_total", "throttled", "Requests over a quota.", "api"),
     _Series("throttled_seconds_total", "throttled_seconds", "Time imposed for quotas.", "api"),
+)
+_USAGE_SERIES = (
     _Series("cpu_seconds_total", "cpu_seconds", "User and system CPU time."),
     _Series("resident_memory_bytes", "resident_bytes", "Resident memory."),
     _Series("peak_resident_memory_bytes", "peak_bytes", "Highest resident memory since the start."),
@@ -162,7 +164,7 @@ class BrokerCollector:
 
     def collect(self) -> Iterator[Metric]:
         yield from self._of_broker()
-        yield from self._of_shards()
+        yield from self._of_shards(_SERIES + _USAGE_SERIES)
         yield from self._of_timings()
         yield from self._of_lags()
         yield from self._of_cluster()
@@ -187,10 +189,10 @@ class BrokerCollector:
         yield _family("register_failures_total", "Failed reads and writes.", seen.register_failures)
         yield _family("register_usable", "1 if metadata can change.", seen.register_usable)
 
-    def _of_shards(self) -> Iterator[Metric]:
+    def _of_shards(self, wanted: Sequence[_Series]) -> Iterator[Metric]:
         shards = self._seen.stats
         usages = [_process_usage(stats.pid) if stats.pid else {} for stats in shards]
-        for series in _SERIES:
+        for series in wanted:
             values: dict[object, float] = {}
             for stats, usage in zip(shards, usages, strict=True):
                 value = getattr(stats, series.field, usage.get(series.field))
@@ -257,3 +259,10 @@ class BrokerCollector:
         ):
             # A broker that has no metadata yet must not say that all is well.
             yield _family(f"cluster_{name}", doc, value if state.revision else None)
+
+
+class UsageCollector(BrokerCollector):
+    """Only CPU and memory. Rendering takes the GIL, so a full scrape shows in a latency's tail."""
+
+    def collect(self) -> Iterator[Metric]:
+        return self._of_shards(_USAGE_SERIES)

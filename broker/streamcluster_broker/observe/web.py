@@ -4,6 +4,7 @@ import asyncio
 import hmac
 import logging
 import socket
+from collections.abc import Sequence
 from http import HTTPStatus
 from typing import Protocol
 
@@ -13,7 +14,13 @@ import msgspec
 from streamcluster_broker.net.certificates import ServerCertificate
 from streamcluster_broker.observe.admin import AdminSource, answer_admin
 from streamcluster_broker.observe.http import HttpServer, ReadBody, Reply, text_reply
-from streamcluster_broker.observe.metrics import CONTENT_TYPE, BrokerCollector, Snapshot
+from streamcluster_broker.observe.metrics import (
+    CONTENT_TYPE,
+    BrokerCollector,
+    ShardStats,
+    Snapshot,
+    UsageCollector,
+)
 from streamcluster_broker.observe.readings import Offsets
 from streamcluster_broker.settings import BrokerSettings
 from streamcluster_broker.status import admin_token
@@ -29,6 +36,8 @@ class Source(AdminSource, Protocol):
 
     def readiness(self) -> tuple[bool, str]:
         """Whether the broker is ready, and if not, why."""
+
+    def shard_stats(self) -> Sequence[ShardStats]: ...
 
     async def snapshot(self) -> Snapshot: ...
 
@@ -55,12 +64,17 @@ class Web:
             case b"/readyz":
                 return _probe(*self._source.readiness())
             case b"/metrics":
-                collector = BrokerCollector(await self._source.snapshot())
+                collector = await self._collector_for(request)
                 return Reply(HTTPStatus.OK, await asyncio.to_thread(collector.render), CONTENT_TYPE)
             case b"/watermarks":
                 marks = msgspec.msgpack.encode(await self._source.watermarks())
                 return Reply(HTTPStatus.OK, marks, "application/msgpack")
         return text_reply(HTTPStatus.NOT_FOUND, "try /metrics, /healthz or /readyz")
+
+    async def _collector_for(self, request: h11.Request) -> BrokerCollector:
+        if b"only=usage" in request.target.partition(b"?")[2].split(b"&"):
+            return UsageCollector(Snapshot(stats=self._source.shard_stats()))
+        return BrokerCollector(await self._source.snapshot())
 
     async def _answer_key_holder(self, request: h11.Request, read_body: ReadBody) -> Reply:
         scheme, _, token = dict(request.headers).get(b"authorization", b"").partition(b" ")

@@ -37,6 +37,7 @@ class Monitor:
         self._settings = settings
         self._agent = agent
         scrapes = Scrapes(settings, agent)
+        self.shard_stats = agent.crew.stats
         self.snapshot = scrapes.snapshot
         self.watermarks = scrapes.watermarks
         self._live = LiveConfig(config)
