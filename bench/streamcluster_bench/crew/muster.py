@@ -127,8 +127,9 @@ class Muster:
             stdin=subprocess.PIPE,
             # NumPy's idle threads would spin, and count as the generator's CPU.
             env=os.environ | {follower.TOKEN_VARIABLE: self._token, "OPENBLAS_NUM_THREADS": "1"},
-            # Ctrl-C is for the leader, which ends the run in order.
-            start_new_session=True,
+            # Ctrl-C is for the leader, which ends the run in order. A whole new session would be
+            # a scheduling group too, and `sched_yield` makes way only within one.
+            process_group=0,
         )
 
     async def _welcome(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

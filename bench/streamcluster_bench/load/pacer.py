@@ -1,4 +1,8 @@
+# cython: language_level=3, binding=False, auto_pickle=False, annotation_typing=False
+# cython: nonecheck=True
 """One producer's share of a load, sent on schedule. Values are made as late as can be."""
+
+from __future__ import annotations
 
 import time
 from dataclasses import dataclass

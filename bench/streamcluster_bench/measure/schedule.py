@@ -1,12 +1,17 @@
-"""When each record is due.
+# cython: language_level=3, binding=False, auto_pickle=False
+"""When each record is due. Runs only compiled.
 
 A load's records are numbered from 0, and record `n` is due `n / rate` seconds after the load
 begins, whatever has happened to the ones before it. Producers take the numbers in turn.
 """
 
-import math
-from dataclasses import dataclass
+from __future__ import annotations
 
+import math
+from typing import Any
+
+import cython
+import cython.cimports.streamcluster_bench.measure.words as arrays
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,30 +21,47 @@ TICKS_PER_SECOND = 10_000_000
 """The unit of the times that records carry."""
 
 
-@dataclass(frozen=True)
+_INT64 = np.dtype(np.int64)
+_empty = np.empty
+
+
+@cython.final
+@cython.cclass
 class Schedule:
-    rate: float | None
-    """None is flat out: a record is due when the client has room for it."""
-    burst: int = 1
-    """So many records are due together, at the time of the first."""
+    # None is flat out: a record is due when the client has room for it.
+    rate: Any = cython.declare(object, visibility="readonly")
+    # So many records are due together, at the time of the first.
+    _burst: cython.longlong
+
+    def __init__(self, rate: float | None, burst: int = 1) -> None:
+        self.rate, self._burst = rate, burst
 
     def count_due(self, now: float) -> int:
         """How many records were due before `now`."""
-        assert self.rate is not None
-        return math.ceil(round(now * self.rate / self.burst, 6)) * self.burst
+        # Less a trifle, which rounding may have added.
+        count: int = math.ceil(now * self.rate / self._burst - 5e-7) * self._burst
+        return count
 
-    def due_time(self, number: int) -> float:
-        assert self.rate is not None
-        return (number - number % self.burst) / self.rate
+    def due_time(self, number: cython.longlong) -> float:
+        seconds: float = (number - number % self._burst) / self.rate
+        return seconds
 
     def due_ticks(self, numbers: Integers, now: float) -> Integers:
+        count: cython.Py_ssize_t = len(numbers)
+        due: Integers = _empty(count, _INT64)
         if self.rate is None:
-            due = np.empty_like(numbers)
             due.fill(int(now * TICKS_PER_SECOND))
             return due
-        if self.burst > 1:
-            numbers = numbers - numbers % self.burst
-        return (numbers * (TICKS_PER_SECOND / self.rate) + 0.5).astype(np.int64)
+        listed: arrays.Words = arrays.words(numbers, count, False)
+        times: arrays.Words = arrays.words(due, count, True)
+        step: cython.double = TICKS_PER_SECOND / self.rate
+        index: cython.Py_ssize_t
+        for index in range(count):
+            first: cython.longlong = listed[index]
+            if self._burst > 1:
+                first -= first % self._burst
+            times[index] = cython.cast(cython.longlong, first * step + 0.5)
+        return due
 
 
 def share(count: int, index: int, takers: int) -> int:
