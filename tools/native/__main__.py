@@ -31,7 +31,7 @@ def _arguments() -> argparse.Namespace:
     add("--rounds", type=count, default=5, help="for each contender")
     add("--records", type=count, default=3_000_000, help="in a round of rf1 or rf3")
     add("--small-records", type=count, default=2_000_000, help="in a round of small")
-    add("--echo-seconds", type=amount, default=3, help="measured in a round of echo")
+    add("--echo-seconds", type=amount, default=10, help="measured in a round of echo")
     add("--echo-workers", type=int, choices=[1, 2], default=2, help="1 echoes in the sender")
     add("--polling", nargs="+", choices=_POLLING, default=_POLLING, help="for echo")
     add("--perf-batch-size", type=count, default=65_536, help="for Kafka's perf tools")
