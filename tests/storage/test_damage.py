@@ -287,6 +287,22 @@ def test_what_follows_a_read_from_the_disk_is_checked_though_no_hole_was_seen(ri
     assert served(rig, log, stored, 1) == but(30, 39)
 
 
+def test_what_another_reader_warmed_is_checked_again_after_a_read_from_the_disk_before_it(rig):
+    log = rig.open()
+    stored = fill(log)
+    rig.runtime.advance(11)
+    rig.disk.evicted = [(0, 4096)]
+    assert log.read(0, EVERYTHING, 1) is None
+    rig.disk.evicted = []
+    rig.call(log.warm, 30, 1)
+    assert log.read(30, EVERYTHING, 1) == (stored[30], 31)
+    flip(files_of(log)[0], 30 * SIZE + 200)
+    rig.disk.reads_fetch = True
+    rig.call(log.warm, 0, 1)
+    assert log.read(30, EVERYTHING, 1) is None
+    assert served(rig, log, stored, 1) == but(30, 39)
+
+
 def test_a_cut_file_is_read_up_to_the_cut_where_reads_cannot_be_tried(rig, monkeypatch):
     """As on tmpfs, which counts its pages but has no RWF_NOWAIT."""
     log = rig.open()

@@ -145,9 +145,11 @@ class CheckedLog(LogWriter):
                 sound_offset, sound_end = found.damage[0].offsets[0], found.damage[0].positions[0]
             if found.was_cold and not has_looked_ahead:
                 self._distrust(segment.serial, found.end, segment.size)
+                self._forget_warmed()
             elif found.fetched_bytes:
                 # Short of memory, a read evicts what follows it, and its read-ahead refills that.
                 self._distrust_blocks(segment, found.end, found.end + 2 * found.fetched_bytes)
+                self._forget_warmed()
             if first >= min(sound_offset, self.damage.first_from(first)):
                 done(self._damaged(first))
                 return
