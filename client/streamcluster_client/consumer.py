@@ -1,6 +1,7 @@
 """Reads topics as columns."""
 
 import asyncio
+import math
 import operator
 import sys
 from collections.abc import Awaitable, Iterable, Mapping
@@ -195,7 +196,7 @@ class Consumer:
         """What has arrived, in order within each partition; empty if nothing comes in time."""
         if max_records is not None:
             require_positive(max_records=max_records)
-        return await self._take(timeout, min(max_records or _ALL, _ALL), _ALL)
+        return await self._take(timeout, math.ceil(min(max_records or _ALL, _ALL)), _ALL)
 
     def __aiter__(self) -> Self:
         return self

@@ -114,7 +114,7 @@ class Scenarios:
         async with Consumer(bootstrap, [topic], group=topic) as consumer:
             assert numbers_in(await consumer.poll(60, max_records=30)) == list(range(30))
         async with Consumer(bootstrap, [topic], group=topic, commit_interval=None) as consumer:
-            assert numbers_in(await consumer.poll(60, max_records=2)) == [30, 31]
+            assert numbers_in(await consumer.poll(60, max_records=2.0)) == [30, 31]
             await consumer.commit()
             await consumer.poll(60)
         with pytest.raises(ZeroDivisionError):
