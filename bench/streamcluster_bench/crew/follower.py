@@ -9,6 +9,7 @@ import contextlib
 import logging
 import os
 import resource
+import signal
 import sys
 import time
 from typing import Any
@@ -107,6 +108,8 @@ async def _dial(leader: Address, seconds: float) -> Link:
 
 
 def _main(port: str, index: str, silenced_level: str) -> None:
+    # Under `stty tostop`, a warning from the terminal's background would stop this process.
+    signal.signal(signal.SIGTTOU, signal.SIG_IGN)
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(name)s: %(message)s")
     logging.disable(int(silenced_level))
     meeting = Meeting(Address("127.0.0.1", int(port)), os.environ[TOKEN_VARIABLE])

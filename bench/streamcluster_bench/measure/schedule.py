@@ -33,7 +33,7 @@ class Schedule:
     # So many records are due together, at the time of the first.
     _burst: cython.longlong
 
-    def __init__(self, rate: float | None, burst: int = 1) -> None:
+    def __init__(self, rate: Any, burst: int = 1) -> None:
         self.rate, self._burst = rate, burst
 
     def count_due(self, now: float) -> int:
